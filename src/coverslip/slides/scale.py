@@ -1,0 +1,46 @@
+"""Deciding a slide's µm/px. It comes from the header or from the user, and is never guessed."""
+
+from coverslip.errors import InputError
+from coverslip.slides.reader import Reader
+
+SCANNED_MPP = (0.07, 4.5)
+STATED_MPP = (0.05, 100.0)
+_MPP_TIMES_OBJECTIVE = (2.0, 30.0)  # Typically 10: 0.25 µm/px at 40×.
+_MAX_GLASS_MM = 200
+_MAX_ANISOTROPY = 0.02
+
+
+class NoScale(InputError):
+    """Neither the file nor the user gives a believable scale."""
+
+
+def decide_scale(reader: Reader, stated: float | None) -> tuple[float, str]:
+    """The level-0 µm/px and where it came from. `stated` serves only a file with no believable scale of its own."""
+    doubt = _doubt(reader)
+    if reader.mpp and not doubt:
+        return sum(reader.mpp) / 2, "header"
+    if stated is None:
+        raise NoScale(
+            f"it has no usable scale: {doubt}. Set `mpp` under [cohort], to a number or to a column of the table, "
+            "or pass --slide-mpp."
+        )
+    if not STATED_MPP[0] <= stated <= STATED_MPP[1]:
+        raise NoScale(f"the scale given for it, {stated:g}, is not in µm/px (40× is about 0.25, and 20× about 0.5).")
+    return stated, "stated"
+
+
+def _doubt(reader: Reader) -> str | None:
+    if not reader.mpp or min(reader.mpp) <= 0:
+        return "its header states none"
+    x, y = reader.mpp
+    says = f"its header says {x:.4g} µm/px"
+    if x > SCANNED_MPP[1]:
+        return f"{says}, which is {25_400 / x:.0f} dpi"
+    if x < SCANNED_MPP[0]:
+        return f"{says}, which is finer than a slide scanner resolves"
+    if abs(x / y - 1) > _MAX_ANISOTROPY:
+        return f"{says} across but {y:.4g} down"
+    if reader.objective and not _MPP_TIMES_OBJECTIVE[0] <= x * reader.objective <= _MPP_TIMES_OBJECTIVE[1]:
+        return f"{says}, which a {reader.objective:g}× objective does not give"
+    length_mm = x * max(reader.levels[0].width, reader.levels[0].height) / 1000
+    return f"{says}, which would make it {length_mm:.0f} mm long" if length_mm > _MAX_GLASS_MM else None

@@ -1,0 +1,1 @@
+"""Files that hold finished work: keys, atomic writes and feature files."""
