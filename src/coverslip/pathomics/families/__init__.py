@@ -1,0 +1,1 @@
+"""One module per feature family. `coverslip.pathomics.catalogue` lists them."""
