@@ -1,0 +1,60 @@
+"""The part of a slide that an annotation file selects."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import shapely
+from shapely import MultiPolygon
+
+from coverslip.errors import InputError
+from coverslip.slides.annotations.geojson import read_geojson
+from coverslip.slides.annotations.outlines import Outline, valid_area
+from coverslip.slides.annotations.viewer_xml import read_xml
+
+REGION_SUFFIXES = (".geojson", ".json", ".xml")
+_CLASSES_LISTED = 20
+
+
+def read_regions(
+    path: Path, *, classes: Sequence[str] | None, bounds: tuple[int, int, int, int], exclude: Sequence[str] = ()
+) -> MultiPolygon:
+    """The area of `classes` (of all outlines if None) less that of `exclude`, valid, in level-0 pixels.
+
+    `bounds` is the slide's scanned (x, y, width, height). Names match whatever their case.
+    """
+    outlines = _read_areas(path, bounds)
+    chosen = outlines if classes is None else _named(outlines, classes)
+    if not chosen:
+        found = sorted({name for outline in outlines for name in outline.names})
+        listed = ", ".join(map(repr, found[:_CLASSES_LISTED])) + (", ..." if len(found) > _CLASSES_LISTED else "")
+        raise InputError(
+            f"{path} has no region of class {' or '.join(map(repr, classes or ()))}. "
+            f"Classes found: {listed or 'none'}. Name one of those, or name no class to use every outline."
+        )
+    area = valid_area([outline.geometry for outline in chosen])
+    x, y, width, height = bounds
+    inside = valid_area(area & shapely.box(x, y, x + width, y + height))
+    if inside.is_empty:
+        raise InputError(
+            f"{path} has no region on the slide, which spans ({x}, {y}) to ({x + width}, {y + height}) px. "
+            "Check that the file belongs to this slide and counts full-resolution pixels."
+        )
+    return valid_area(inside - valid_area([outline.geometry for outline in _named(outlines, exclude)]))
+
+
+def _read_areas(path: Path, bounds: tuple[int, int, int, int]) -> list[Outline]:
+    if path.suffix.lower() not in REGION_SUFFIXES:
+        raise InputError(f"{path} is not an annotation file. Use QuPath .geojson, or ASAP or ImageScope .xml.")
+    outlines = read_xml(path) if path.suffix.lower() == ".xml" else read_geojson(path, origin=bounds[:2])
+    # An export of all objects holds cells as well, and a cell of class "Tumor" is not a tumour region.
+    drawn = [outline for outline in outlines if not outline.detection] or outlines
+    repaired = [outline._replace(geometry=valid_area(outline.geometry)) for outline in drawn]
+    areas = [outline for outline in repaired if not outline.geometry.is_empty]
+    if not areas:
+        raise InputError(f"{path} has no outline that encloses an area. Draw regions as polygons, not points or lines.")
+    return areas
+
+
+def _named(outlines: list[Outline], names: Sequence[str]) -> list[Outline]:
+    wanted = {name.strip().casefold() for name in names}
+    return [outline for outline in outlines if wanted & {name.casefold() for name in outline.names}]

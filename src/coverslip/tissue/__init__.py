@@ -1,0 +1,19 @@
+"""Where to look: tissue, artefacts, regions and the tile grid. Stain normalisation is in `stain`."""
+
+from coverslip.tissue.clam import clam_grid
+from coverslip.tissue.find import Tissue, find_tissue, read_tissue, write_tissue
+from coverslip.tissue.grid import Tiles, tile_grid
+from coverslip.tissue.histoqc import histoqc_mask
+from coverslip.tissue.quality import ARTEFACTS
+
+__all__ = [
+    "ARTEFACTS",
+    "Tiles",
+    "Tissue",
+    "clam_grid",
+    "find_tissue",
+    "histoqc_mask",
+    "read_tissue",
+    "tile_grid",
+    "write_tissue",
+]

@@ -1,0 +1,119 @@
+"""Tell stain from glass, measured against the slide's own glass."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from coverslip.slides import Overview
+from coverslip.tissue.masks import close, dilate, fill_holes, large_pieces, pieces, seeded_pieces, thick_parts
+
+# Chroma is the brightest channel less the darkest, once the glass is white.
+FAINT_CHROMA, CLEAR_CHROMA = 7, 14
+MIN_PIECE_UM2 = 5_000
+MAX_HOLE_UM2 = 64_000
+MAX_FIELD_UM2 = 100_000
+GAP_UM = 32
+
+_BLACK, _DARK, _OPAQUE = 6, 60, 128
+_USUAL_GLASS = (245.0, 245.0, 245.0)
+_SAMPLE_PIXELS = 250_000
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    """An overview whose glass is white, as planes."""
+
+    red: np.ndarray
+    green: np.ndarray
+    blue: np.ndarray
+    scanned: np.ndarray
+    mpp: float
+
+    @property
+    def brightest(self) -> np.ndarray:
+        return cv2.max(cv2.max(self.red, self.green), self.blue)
+
+    @property
+    def darkest(self) -> np.ndarray:
+        return cv2.min(cv2.min(self.red, self.green), self.blue)
+
+
+def why_not_brightfield(overview: Overview) -> str | None:
+    """What the image looks like instead, if it cannot be a brightfield stain."""
+    pixels = _sample(overview.pixels)[_sample(overview.scanned)]
+    brightest, darkest = pixels.max(axis=1), pixels.min(axis=1)
+    lit = brightest > _BLACK
+    if not brightest.any():
+        return None
+    # A converter's black fill is dark too, but what it surrounds is bright.
+    if (brightest < _DARK).mean() > 0.3 and (not lit.any() or np.percentile(darkest[lit], 75) < _DARK):
+        return "its background is dark, as in fluorescence or dark-field images"
+    if (brightest - darkest).max() <= 2 and (darkest[lit] < np.percentile(darkest[lit], 99) - 40).mean() > 0.02:
+        return "it is greyscale"
+    return None
+
+
+def whiten(overview: Overview) -> Section:
+    """Divide by the colour of the glass, and paint unscanned areas white."""
+    scanned = overview.scanned & ~_black_fill(overview.pixels)
+    glass = _glass_colour(overview.pixels, scanned)
+    planes = [
+        cv2.convertScaleAbs(plane, alpha=255 / level)
+        for plane, level in zip(cv2.split(overview.pixels), glass, strict=True)
+    ]
+    if not scanned.all():
+        for plane in planes:
+            plane[~scanned] = 255
+    return Section(planes[0], planes[1], planes[2], scanned, overview.mpp)
+
+
+def stained(section: Section) -> np.ndarray:
+    """Pixels that are coloured or opaque. Faint colour counts where it joins clear colour."""
+    brightest = section.brightest
+    chroma = brightest - section.darkest
+    opaque = brightest < _OPAQUE
+    # Stain absorbs green; the halo of mounting medium and of compression is yellow.
+    faint = (chroma >= FAINT_CHROMA) & (section.green <= section.blue)
+    clear = (chroma >= CLEAR_CHROMA) | opaque
+    return seeded_pieces(faint | clear, clear, min_share=0.02)
+
+
+def solid(mask: np.ndarray, section: Section) -> np.ndarray:
+    """Stained pixels as pieces of tissue: without specks, and with their narrow gaps and small holes."""
+    pixel = section.mpp**2
+    joined = large_pieces(close(mask, GAP_UM / 2 / section.mpp), min(MIN_PIECE_UM2 / pixel, mask.size / 10))
+    if joined.any() and mask.size * pixel <= MAX_FIELD_UM2:
+        return section.scanned  # one field of view: any gap in it is as small as the holes that are filled
+    return fill_holes(joined, MAX_HOLE_UM2 / pixel) & section.scanned
+
+
+def _black_fill(pixels: np.ndarray) -> np.ndarray:
+    """Flat black that reaches the border or is a rectangle, as converters leave where nothing was scanned."""
+    black = thick_parts(cv2.inRange(pixels, (0, 0, 0), (_BLACK,) * 3) > 0, 1)
+    if not black.any():
+        return black
+    labels, boxes = pieces(black)
+    fill = boxes[:, 4] > 0.9 * boxes[:, 2] * boxes[:, 3]
+    fill[np.r_[labels[0], labels[-1], labels[:, 0], labels[:, -1]]] = True
+    return dilate(fill[labels] & black, 2)
+
+
+def _glass_colour(pixels: np.ndarray, scanned: np.ndarray) -> tuple[float, ...]:
+    """The colour of the brightest flat area that is not pink."""
+    roughness = cv2.morphologyEx(cv2.extractChannel(pixels, 1), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    usable = _sample(scanned)
+    flat = _sample(pixels)[usable & (_sample(roughness) <= 8)].astype(np.int16)
+    darkest, chroma = flat.min(axis=1), np.ptp(flat, axis=1)
+    pinkness = np.minimum(flat[:, 0], flat[:, 2]) - flat[:, 1]
+    white, enough = darkest >= 254, max(9, 0.01 * usable.sum())
+    # Some scanners fill what they skip with pure white, so glass is sought beside it.
+    glass = ~white & (darkest >= 150) & (chroma <= 40) & (pinkness <= (6 if white.sum() >= enough else 14))
+    if glass.sum() < max(enough, 0.05 * white.sum()):
+        return (255.0, 255.0, 255.0) if white.sum() >= enough else _USUAL_GLASS
+    return tuple(np.median(flat[glass & (darkest >= np.percentile(darkest[glass], 90) - 12)], axis=0))
+
+
+def _sample(image: np.ndarray) -> np.ndarray:
+    step = int((image.shape[0] * image.shape[1] / _SAMPLE_PIXELS) ** 0.5) + 1
+    return image[::step, ::step]
