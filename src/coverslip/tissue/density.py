@@ -1,6 +1,8 @@
 """Optical density, in which whatever lies on a section adds to the section's own stain."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -11,18 +13,22 @@ _DENSITY = np.log(256 / np.arange(1, 257)).astype(np.float32)
 _SURROUNDINGS_UM = 500
 
 
-class Density(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Density:
     """How much of each colour is absorbed, in natural logarithms. Both stains absorb green the most."""
 
     red: np.ndarray
     green: np.ndarray
     blue: np.ndarray
 
-    @property
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return iter((self.red, self.green, self.blue))
+
+    @cached_property
     def least(self) -> np.ndarray:
         return np.minimum(np.minimum(self.red, self.green), self.blue)
 
-    @property
+    @cached_property
     def most(self) -> np.ndarray:
         return np.maximum(np.maximum(self.red, self.green), self.blue)
 

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Literal
 
@@ -13,9 +14,9 @@ from coverslip.errors import InputError
 from coverslip.slides import Overview, Slide
 from coverslip.slides.annotations import read_geojson, valid_area, write_geojson
 from coverslip.tissue import clam
-from coverslip.tissue.glass import MIN_PIECE_UM2, solid, stained, whiten, why_not_brightfield
+from coverslip.tissue.glass import stained, substantial, whiten, why_not_brightfield
 from coverslip.tissue.histoqc import read_mask
-from coverslip.tissue.masks import large_pieces, paint, trace
+from coverslip.tissue.masks import paint, trace
 from coverslip.tissue.picture import draw_decision
 from coverslip.tissue.quality import find_artefacts
 
@@ -23,6 +24,8 @@ log = logging.getLogger(__name__)
 
 OVERVIEW_MPP = 8.0
 MAX_OVERVIEW_PIXELS = 3_000_000
+
+_Decision = tuple[MultiPolygon, np.ndarray, dict[str, np.ndarray]]  # usable tissue, stained pixels, artefacts
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,26 +50,15 @@ def find_tissue(
     overview = _overview(slide, clam.DOWNSAMPLE * slide.mpp if rule == "clam" else OVERVIEW_MPP)
     if reason := why_not_brightfield(overview):
         raise InputError(f"{slide.path.name} is not a brightfield H&E image: {reason}. Supply its H&E scan instead.")
-    artefacts: dict[str, np.ndarray] = {}
     if supplied_mask is not None:
         mask = read_mask(supplied_mask, slide, overview)
+        artefacts: dict[str, np.ndarray] = {}
         usable = trace(mask, overview)
-    elif rule == "clam":
-        usable = clam.clam_tissue(overview)
-        mask = paint(usable, overview)
-        if quality_control and mask.any():
-            artefacts = find_artefacts(slide, overview, whiten(overview), mask)
-            usable = valid_area(usable - trace(np.any(list(artefacts.values()), axis=0), overview))
     else:
-        section = whiten(overview)
-        mask = kept = solid(stained(section), section)
-        if quality_control:
-            artefacts = find_artefacts(slide, overview, section, mask)
-            if (spoiled := np.any(list(artefacts.values()), axis=0)).any():
-                kept = large_pieces(mask & ~spoiled, MIN_PIECE_UM2 / overview.mpp**2)
-        usable = trace(kept, overview)
-    usable = _within(usable, slide, regions)
-    shares = {name: float(np.count_nonzero(part) / max(1, np.count_nonzero(mask))) for name, part in artefacts.items()}
+        usable, mask, artefacts = (_by_clam if rule == "clam" else _by_colour)(slide, overview, quality_control)
+    usable = _within(_fit_to_bounds(usable, slide, overview), regions)
+    stained_pixels = int(np.count_nonzero(mask)) or 1
+    shares = {name: int(np.count_nonzero(part)) / stained_pixels for name, part in artefacts.items()}
     picture = draw_decision(overview, usable, artefacts, shares, regions)
     return Tissue(usable, usable.area * slide.mpp**2 / 1e6, shares, picture)
 
@@ -86,11 +78,32 @@ def _overview(slide: Slide, mpp: float) -> Overview:
     return slide.overview(max(mpp, slide.mpp * max(1, (width * height / MAX_OVERVIEW_PIXELS) ** 0.5)))
 
 
-def _within(tissue: MultiPolygon, slide: Slide, regions: MultiPolygon | None) -> MultiPolygon:
-    """Clip, and round to whole pixels, so that tiles are the same whether the outline was stored or not."""
+def _by_colour(slide: Slide, overview: Overview, quality_control: bool) -> _Decision:
+    section = whiten(overview)
+    mask = stained(section)
+    artefacts = find_artefacts(slide, overview, section, mask) if quality_control else {}
+    spoiled = reduce(np.logical_or, artefacts.values(), np.zeros_like(mask))
+    return trace(substantial(mask & ~spoiled, section) if spoiled.any() else mask, overview), mask, artefacts
+
+
+def _by_clam(slide: Slide, overview: Overview, quality_control: bool) -> _Decision:
+    tissue = clam.clam_tissue(overview)
+    mask = paint(tissue, overview)
+    artefacts = find_artefacts(slide, overview, whiten(overview), mask) if quality_control else {}
+    spoiled = reduce(np.logical_or, artefacts.values(), np.zeros_like(mask))
+    return valid_area(tissue - trace(spoiled, overview)), mask, artefacts
+
+
+def _fit_to_bounds(tissue: MultiPolygon, slide: Slide, overview: Overview) -> MultiPolygon:
+    """An overview has whole pixels, so its far edges miss the slide's by up to half of one."""
     x, y, width, height = slide.bounds
-    frame = shapely.box(x, y, x + width, y + height)
-    inside = valid_area(shapely.intersection(tissue, frame if regions is None else valid_area(regions & frame)))
+    far = np.array(overview.scanned.shape[::-1]) * overview.scale + (x, y) - 1e-6
+    return valid_area(shapely.transform(tissue, lambda xy: np.where(xy >= far, (x + width, y + height), xy)))
+
+
+def _within(tissue: MultiPolygon, regions: MultiPolygon | None) -> MultiPolygon:
+    """Clip, and round to whole pixels, so that tiles are the same whether the outline was stored or not."""
+    inside = tissue if regions is None else valid_area(tissue & regions)
     if regions is not None and inside.area < 0.1 * min(regions.area, tissue.area):
         log.warning("The regions lie almost wholly off the usable tissue. Check that they belong to this slide.")
     return valid_area(shapely.set_precision(shapely.set_precision(inside, 1), 0))

@@ -8,12 +8,13 @@ import numpy as np
 from coverslip.runtime import map_threads
 from coverslip.slides import Overview, Slide, UnreadableRegion
 from coverslip.tissue.glass import Section
-from coverslip.tissue.masks import large_pieces, local_mean, seeded_pieces
+from coverslip.tissue.masks import dilate, large_pieces, local_mean, seeded_pieces
 
 DETAIL_MPP = 2.0
 WINDOW_UM = 120
 MIN_BLUR_UM2 = 40_000
-BLURRED_RATIO, SOFT_RATIO, MAX_BLURRED_DETAIL, MIN_STRUCTURE = 0.2, 0.3, 8, 4
+BLURRED_RATIO, SOFT_RATIO, MAX_BLURRED_DETAIL, MIN_STRUCTURE = 0.15, 0.22, 9, 2.5
+NOISE = 1.0  # the detail that rounding and JPEG leave in a featureless area
 
 _BLOCK = 96  # overview pixels
 
@@ -55,9 +56,11 @@ def find_blur(section: Section, tissue: np.ndarray, detail: np.ndarray) -> np.nd
     inner = cv2.erode(tissue.view(np.uint8), np.ones((5, 5), np.uint8)).view(bool) & (detail < 255)
     window = max(9, WINDOW_UM / section.mpp)
     fine, coarse = local_mean(detail, inner, window), local_mean(_laplacian(section.green), inner, window)
+    fine -= NOISE
     soft = tissue & (fine < MAX_BLURRED_DETAIL) & (fine < SOFT_RATIO * coarse)
     blurred = soft & (fine < BLURRED_RATIO * coarse) & (coarse > MIN_STRUCTURE)
-    return large_pieces(seeded_pieces(soft, blurred, min_share=0.3), MIN_BLUR_UM2 / section.mpp**2)
+    blur = large_pieces(seeded_pieces(soft, blurred, min_share=0.3), MIN_BLUR_UM2 / section.mpp**2)
+    return dilate(blur, window / 2) & tissue  # a window that reaches sharp tissue reads as sharp
 
 
 def _laplacian(plane: np.ndarray) -> np.ndarray:

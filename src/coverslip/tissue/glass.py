@@ -1,14 +1,14 @@
 """Tell stain from glass, measured against the slide's own glass."""
 
 from dataclasses import dataclass
+from functools import cached_property, reduce
 
 import cv2
 import numpy as np
 
 from coverslip.slides import Overview
-from coverslip.tissue.masks import close, dilate, fill_holes, large_pieces, pieces, seeded_pieces, thick_parts
+from coverslip.tissue.masks import border, close, dilate, fill_holes, pieces, seeded_pieces, thick_parts
 
-# Chroma is the brightest channel less the darkest, once the glass is white.
 FAINT_CHROMA, CLEAR_CHROMA = 7, 14
 MIN_PIECE_UM2 = 5_000
 MAX_HOLE_UM2 = 64_000
@@ -30,13 +30,16 @@ class Section:
     scanned: np.ndarray
     mpp: float
 
-    @property
-    def brightest(self) -> np.ndarray:
-        return cv2.max(cv2.max(self.red, self.green), self.blue)
+    @cached_property
+    def chroma(self) -> np.ndarray:
+        """The brightest channel less the darkest."""
+        planes = self.red, self.green, self.blue
+        return reduce(np.maximum, planes) - reduce(np.minimum, planes)
 
-    @property
-    def darkest(self) -> np.ndarray:
-        return cv2.min(cv2.min(self.red, self.green), self.blue)
+    @cached_property
+    def clear(self) -> np.ndarray:
+        """Pixels that are plainly not glass: coloured, or dark."""
+        return (self.chroma >= CLEAR_CHROMA) | (self.green < _OPAQUE)
 
 
 def why_not_brightfield(overview: Overview) -> str | None:
@@ -69,23 +72,19 @@ def whiten(overview: Overview) -> Section:
 
 
 def stained(section: Section) -> np.ndarray:
-    """Pixels that are coloured or opaque. Faint colour counts where it joins clear colour."""
-    brightest = section.brightest
-    chroma = brightest - section.darkest
-    opaque = brightest < _OPAQUE
-    # Stain absorbs green; the halo of mounting medium and of compression is yellow.
-    faint = (chroma >= FAINT_CHROMA) & (section.green <= section.blue)
-    clear = (chroma >= CLEAR_CHROMA) | opaque
-    return seeded_pieces(faint | clear, clear, min_share=0.02)
-
-
-def solid(mask: np.ndarray, section: Section) -> np.ndarray:
-    """Stained pixels as pieces of tissue: without specks, and with their narrow gaps and small holes."""
-    pixel = section.mpp**2
-    joined = large_pieces(close(mask, GAP_UM / 2 / section.mpp), min(MIN_PIECE_UM2 / pixel, mask.size / 10))
-    if joined.any() and mask.size * pixel <= MAX_FIELD_UM2:
+    """Coloured or dark pixels as pieces of tissue, with their narrow gaps and small holes."""
+    # Stain absorbs green the most. The halo of mounting medium is yellow, and dirt is grey or bluish.
+    faint = (section.chroma >= FAINT_CHROMA) & (section.green < section.blue) & (section.green <= section.red)
+    mask = substantial(close(faint | section.clear, GAP_UM / 2 / section.mpp), section)
+    if mask.any() and mask.size * section.mpp**2 <= MAX_FIELD_UM2:
         return section.scanned  # one field of view: any gap in it is as small as the holes that are filled
-    return fill_holes(joined, MAX_HOLE_UM2 / pixel) & section.scanned
+    return fill_holes(mask, MAX_HOLE_UM2 / section.mpp**2) & section.scanned
+
+
+def substantial(mask: np.ndarray, section: Section) -> np.ndarray:
+    """The pieces that are larger than a speck and hold some clear colour."""
+    min_area = min(MIN_PIECE_UM2 / section.mpp**2, mask.size / 10)
+    return seeded_pieces(mask, section.clear & mask, min_share=0.03, min_area=min_area)
 
 
 def _black_fill(pixels: np.ndarray) -> np.ndarray:
@@ -95,7 +94,7 @@ def _black_fill(pixels: np.ndarray) -> np.ndarray:
         return black
     labels, boxes = pieces(black)
     fill = boxes[:, 4] > 0.9 * boxes[:, 2] * boxes[:, 3]
-    fill[np.r_[labels[0], labels[-1], labels[:, 0], labels[:, -1]]] = True
+    fill[np.concatenate(border(labels))] = True
     return dilate(fill[labels] & black, 2)
 
 

@@ -38,20 +38,26 @@ def pieces(mask: np.ndarray, connectivity: int = 8) -> tuple[np.ndarray, np.ndar
     return labels, boxes
 
 
+def border(image: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The pixels along each of the four sides."""
+    return image[0], image[-1], image[:, 0], image[:, -1]
+
+
 def large_pieces(mask: np.ndarray, min_area: float) -> np.ndarray:
     """The pieces of at least `min_area` pixels."""
     if not mask.any():
         return mask
     labels, boxes = pieces(mask)
-    return (boxes[:, 4] >= min_area)[labels] & mask
+    return (boxes[:, 4] >= min_area).take(labels) & mask
 
 
-def seeded_pieces(mask: np.ndarray, seeds: np.ndarray, min_share: float = 0) -> np.ndarray:
-    """The pieces of which more than `min_share` is seeds."""
+def seeded_pieces(mask: np.ndarray, seeds: np.ndarray, min_share: float = 0, min_area: float = 0) -> np.ndarray:
+    """The pieces, of at least `min_area` pixels, of which more than `min_share` is seeds."""
     if not seeds.any():
         return seeds
     labels, boxes = pieces(mask)
-    return (np.bincount(labels[seeds], minlength=len(boxes)) > min_share * boxes[:, 4])[labels] & mask
+    seeded = np.bincount(labels[seeds], minlength=len(boxes)) > min_share * boxes[:, 4]
+    return (seeded & (boxes[:, 4] >= min_area)).take(labels) & mask
 
 
 def fill_holes(mask: np.ndarray, max_area: float) -> np.ndarray:
@@ -60,8 +66,18 @@ def fill_holes(mask: np.ndarray, max_area: float) -> np.ndarray:
         return mask
     labels, boxes = pieces(~mask, connectivity=4)
     small = boxes[:, 4] < max_area
-    small[np.r_[labels[0], labels[-1], labels[:, 0], labels[:, -1]]] = False
-    return small[labels] | mask
+    small[np.concatenate(border(labels))] = False
+    return small.take(labels) | mask
+
+
+def beside(mask: np.ndarray, other: np.ndarray, min_share: float) -> np.ndarray:
+    """The pieces of which more than `min_share` of the outline is within 3 pixels of `other`."""
+    if not mask.any():
+        return mask
+    labels, boxes = pieces(mask)
+    outline = mask & dilate(~mask, 1)
+    near, whole = (np.bincount(labels[part], minlength=len(boxes)) for part in (outline & dilate(other, 3), outline))
+    return (near > min_share * whole)[labels]
 
 
 def outer_contours(mask: np.ndarray) -> list[tuple[np.ndarray, list[np.ndarray]]]:
@@ -71,7 +87,7 @@ def outer_contours(mask: np.ndarray) -> list[tuple[np.ndarray, list[np.ndarray]]
         return []
     parents = links[0, :, 3]
     holes: dict[int, list[np.ndarray]] = {int(index): [] for index in np.flatnonzero(parents < 0)}
-    for index in np.flatnonzero(parents >= 0):
+    for index in np.flatnonzero(parents >= 0).tolist():
         holes[parents[index]].append(contours[index].reshape(-1, 2))
     return [(contours[index].reshape(-1, 2), inner) for index, inner in holes.items()]
 
@@ -106,7 +122,7 @@ def local_mean(values: np.ndarray, mask: np.ndarray, window: float) -> np.ndarra
     """The mean of uint8 `values` over the masked pixels of a square window; 0 where it has none."""
     size = (round(window) | 1,) * 2
     total = cv2.boxFilter(values * mask, cv2.CV_32F, size, normalize=False)
-    return total / cv2.max(cv2.boxFilter(mask.view(np.uint8), cv2.CV_32F, size, normalize=False), 1.0)
+    return total / cv2.boxFilter(mask.view(np.uint8), cv2.CV_32F, size, normalize=False).clip(1)
 
 
 def each_piece(

@@ -6,9 +6,9 @@ from coverslip.slides import Overview, Slide
 from coverslip.tissue.density import density_of, surroundings_of
 from coverslip.tissue.focus import find_blur, fine_detail, shows_cells
 from coverslip.tissue.glass import Section
-from coverslip.tissue.masks import dilate
+from coverslip.tissue.masks import dilate, seeded_pieces
 from coverslip.tissue.pen import find_black, find_pen
-from coverslip.tissue.shadows import find_bubbles, find_edges, find_folds, grey_marks
+from coverslip.tissue.shadows import crossing, find_bubbles, find_edges, find_folds, grey_marks
 
 ARTEFACTS = ("pen", "coverslip_edge", "bubble", "fold", "blur")
 MARGIN_UM = 32
@@ -20,15 +20,21 @@ def find_artefacts(slide: Slide, overview: Overview, section: Section, tissue: n
     density, around = density_of(section), surroundings_of(section)
     detail = fine_detail(slide, overview, tissue) if shows_cells(slide) else None
     marks, black = grey_marks(density, around), find_black(density, tissue, mpp)
-    found = {
-        "bubble": find_bubbles(marks, mpp),
-        "fold": find_folds(density, around, mpp),
-        "pen": find_pen(density, tissue, detail, mpp) | black,
-        "coverslip_edge": find_edges(marks, density, mpp),
-    }
-    left, masks = tissue.copy(), {}
-    for name, mask in found.items():
-        masks[name] = dilate(mask, max(2, MARGIN_UM / mpp)) & left
+    folds = find_folds(density, around, mpp)
+    black_folds = seeded_pieces(black, folds & black, min_share=0.5)
+    # Where two explanations fit, the more specific comes first.
+    found = [
+        ("coverslip_edge", crossing(black)),
+        ("pen", find_pen(density, tissue, black, detail, mpp)),
+        ("pen", black & ~black_folds),
+        ("fold", folds | black_folds),
+        ("bubble", find_bubbles(marks, mpp)),
+        ("coverslip_edge", find_edges(marks, density, mpp)),
+    ]
+    left, masks = tissue.copy(), {name: np.zeros_like(tissue) for name in ARTEFACTS}
+    for name, mask in found:
+        masks[name] |= dilate(mask, max(2, MARGIN_UM / mpp)) & left
         left &= ~masks[name]
-    masks["blur"] = np.zeros_like(left) if detail is None else find_blur(section, left, detail)
-    return {name: masks[name] for name in ARTEFACTS}
+    if detail is not None:
+        masks["blur"] = find_blur(section, left, detail)
+    return masks

@@ -122,6 +122,6 @@ def _recolour(rgb: np.ndarray, transform: np.ndarray) -> np.ndarray:
     result = np.empty((pixels.shape[1], len(transform)), np.uint8)
     for start in range(0, len(result), _STRIP_PIXELS):
         logarithm = cv2.transform(cv2.LUT(pixels[:, start : start + _STRIP_PIXELS], _DENSITY), transform)
-        colour = cv2.convertScaleAbs(cv2.exp(cv2.min(logarithm.reshape(-1, 1), 6.0)))  # e⁶ is already past 255
+        colour = cv2.convertScaleAbs(cv2.exp(np.minimum(logarithm, np.float32(6))))  # e⁶ is already past 255
         result[start : start + _STRIP_PIXELS] = colour.reshape(-1, len(transform))
     return result
