@@ -1,5 +1,7 @@
 """Fifty-one measures of how points are arranged: Voronoi cells, Delaunay triangles, spanning tree and neighbours."""
 
+import contextlib
+
 import numpy as np
 import scipy
 
@@ -62,12 +64,10 @@ def _neighbourhoods(points: np.ndarray) -> np.ndarray:
 
 def _graph_samples(points: np.ndarray) -> list[np.ndarray]:
     """The values behind each of `_GRAPH`, for points sorted by x and then y."""
-    try:
-        mesh = scipy.spatial.Delaunay(points)
-    except scipy.spatial.QhullError:
-        # Points on one line have no triangles, and their spanning tree is the line.
+    triangles, adjacent = _triangulate(points)
+    if len(triangles) == 0:
+        # The spanning tree of points on one line is that line.
         return [*[np.empty(0)] * 5, np.linalg.norm(np.diff(points, axis=0), axis=1)]
-    triangles, adjacent = mesh.simplices.astype(np.int64), mesh.neighbors.astype(np.int64)
     triangle, corner = np.nonzero(adjacent < np.arange(len(triangles))[:, None])
     sides = sorted_edges(points, np.column_stack([triangles[triangle, corner - 1], triangles[triangle, corner - 2]]))
     a, b, c = points.view(np.complex128)[triangles.T, 0]
@@ -76,9 +76,19 @@ def _graph_samples(points: np.ndarray) -> list[np.ndarray]:
     circumcentres = a + (b * c * (b - c).conj()) / (2j * cross)
     degrees = np.bincount(triangles.ravel())
     room = np.empty(len(points)), np.empty(degrees.sum()), np.empty(np.square(degrees).sum() // 2)
-    used = _voronoi_cells(triangles, adjacent, circumcentres, np.zeros(len(points), bool), *room)
+    used = _voronoi_cells(triangles, adjacent, circumcentres, degrees, *room)
     cells = [values[:n] for values, n in zip(room, used, strict=True)]
     return [*cells, sides.lengths, np.abs(cross) / 2, sides.lengths[link(len(points), sides.pairs)[1]]]
+
+
+def _triangulate(points: np.ndarray) -> np.ndarray:
+    """Delaunay's triangles and the one opposite each corner; none for points on a line."""
+    with contextlib.suppress(scipy.spatial.QhullError):
+        mesh = scipy.spatial.Delaunay(points, qhull_options="Qbb Qz Q12 Q5")
+        # For points all but on a line, Qhull's point at infinity can end up in a triangle.
+        if mesh.simplices.max(initial=0) < len(points):
+            return np.array([mesh.simplices, mesh.neighbors], np.int64)
+    return np.empty((2, 0, 3), np.int64)
 
 
 @Kernel
@@ -86,21 +96,24 @@ def _voronoi_cells(
     triangles: np.ndarray,
     adjacent: np.ndarray,
     circumcentres: np.ndarray,
-    done: np.ndarray,
+    degrees: np.ndarray,
     areas: np.ndarray,
     sides: np.ndarray,
     chords: np.ndarray,
 ) -> tuple[int, int, int]:
-    """Walk round each point through its triangles, whose circumcentres are its cell. Returns how much was filled."""
+    """Walk round each point through its triangles, whose circumcentres are its cell. Returns how much was filled.
+
+    A point's entry in `degrees` is cleared once its cell is done.
+    """
     x, y = np.empty(len(triangles)), np.empty(len(triangles))
     n_areas = n_sides = n_chords = 0
     for place in range(3 * len(triangles)):
         first, point = place // 3, triangles[place // 3, place % 3]
-        if done[point]:
+        degree, degrees[point] = degrees[point], 0
+        if degree < 3:
             continue
-        done[point] = True
         triangle, n = first, 0
-        for _ in range(len(triangles)):
+        for _ in range(degree):
             x[n], y[n] = circumcentres[triangle].real, circumcentres[triangle].imag
             # Points on one circle give the same vertex from several triangles.
             n += n == 0 or not abs(x[n] - x[n - 1]) + abs(y[n] - y[n - 1]) < 1e-7

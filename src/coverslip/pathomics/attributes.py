@@ -59,8 +59,9 @@ def fitted_ellipses(region: Moments) -> np.ndarray:
     middle, gap = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
     middle = np.where(middle > gap, middle, np.nan)
     gap = np.where(gap > 1e-9 * middle, gap, 0 * middle)
-    # Anticlockwise from the x axis, as seen: y points down. A disc has no orientation.
-    orientation = np.where(gap > 0, np.degrees(np.arctan2(-2 * xy, xx - yy)) / 2, np.nan)
+    # Anticlockwise from the x axis, as seen: y points down. Upright is +90 despite rounding, and a disc has none.
+    tilt = np.where(abs(xy) > 1e-9 * middle, -2 * xy, 0.0)
+    orientation = np.where(gap > 0, np.degrees(np.arctan2(tilt, xx - yy)) / 2, np.nan)
     area = np.where(np.isnan(middle), np.nan, np.abs(region.signed_area))
     axes = 4 * np.sqrt([middle + gap, middle - gap])
     return np.array([area, *axes, np.sqrt(2 * gap / (middle + gap)), orientation])

@@ -26,7 +26,8 @@ def find_clusters(centres: np.ndarray) -> list[Clusters]:
     """The clusters at each of `LINK_DISTANCES`."""
     edges = close_pairs(centres, max(LINK_DISTANCES))
     # Members that follow one another are close together, which the search for run lengths relies on for its speed.
-    order = np.lexsort((centres[:, 0], centres[:, 1] // 64))
+    strips = centres[:, 1] // 64
+    order = np.lexsort((centres[:, 0] * (-1) ** strips, strips))
     found = []
     for distance in LINK_DISTANCES:
         pairs = edges.shorter_than(distance)

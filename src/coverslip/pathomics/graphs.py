@@ -61,24 +61,26 @@ def link(count: int, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 @Kernel
 def _sweep(x: np.ndarray, y: np.ndarray, order: np.ndarray, indices: np.ndarray, squares: np.ndarray) -> None:
     """Search outwards along rising `x`, until `x` alone rules out a nearer point."""
-    last = indices.shape[1] - 1
-    for i in range(len(x)):
-        found, best = indices[order[i]], squares[order[i]]
-        for offset in range(1, len(x)):
-            in_reach = False
-            for j in (i - offset, i + offset):
-                if j < 0 or j >= len(x):
-                    continue
-                dx, dy = x[j] - x[i], y[j] - y[i]
-                in_reach |= dx * dx < best[last]
-                square, place = dx * dx + dy * dy, last
-                if square < best[last]:
-                    while place > 0 and best[place - 1] > square:
-                        best[place], found[place] = best[place - 1], found[place - 1]
-                        place -= 1
-                    best[place], found[place] = square, order[j]
-            if not in_reach:
-                break
+    n, last = len(x), indices.shape[1] - 1
+    for i in range(n):
+        row, bound, left, right = order[i], np.inf, i, i + 1
+        while left > 0 or right < n:
+            # A stretch on either side in turn, so that the bound tightens early and the inner loop stays simple.
+            for start, stop in ((max(left - 16, 0), left), (right, min(right + 16, n))):
+                for j in range(np.uint64(start), np.uint64(stop)):
+                    square, place = (x[j] - x[i]) * (x[j] - x[i]) + (y[j] - y[i]) * (y[j] - y[i]), np.uint64(last)
+                    if square < bound:
+                        before = place - np.uint64(1)
+                        while place and squares[row, before] > square:
+                            squares[row, place], indices[row, place] = squares[row, before], indices[row, before]
+                            place, before = before, before - np.uint64(1)
+                        squares[row, place], indices[row, place] = square, order[j]
+                        bound = squares[row, last]
+            left, right = max(left - 16, 0), min(right + 16, n)
+            if left > 0 and (x[i] - x[left - 1]) * (x[i] - x[left - 1]) >= bound:
+                left = 0
+            if right < n and (x[right] - x[i]) * (x[right] - x[i]) >= bound:
+                right = n
 
 
 @Kernel

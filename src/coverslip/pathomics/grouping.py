@@ -50,8 +50,8 @@ def group_types(modes: np.ndarray) -> np.ndarray:
 def _shift(nuclei: np.ndarray, reach: float, seen: np.ndarray, modes: np.ndarray) -> np.ndarray:
     """Fills `modes`, and returns nucleus × N + mode for each time that a window covered a nucleus. x rises."""
     x, y, area, shade = nuclei[0], nuclei[1], nuclei[2], nuclei[3]
-    n, n_modes, left = len(x), 0, 0
-    visits, n_visits = np.empty(4 * n, np.int64), 0
+    n, n_modes, left, right = len(x), 0, 0, 0
+    covered, visits, n_visits = np.empty(n, np.bool_), np.empty(4 * n, np.int64), 0
     for seed in range(n):
         if seen[seed]:
             continue
@@ -66,14 +66,22 @@ def _shift(nuclei: np.ndarray, reach: float, seen: np.ndarray, modes: np.ndarray
                 left -= 1
             while left < n and x[left] <= mx - reach:
                 left += 1
-            sx = sy = sa = ss = count = 0.0
-            for j in range(left, n):
-                dx, dy, da, ds = x[j] - mx, y[j] - my, area[j] - ma, shade[j] - ms
-                if dx >= reach:
-                    break
-                if (dx * dx + dy * dy < reach * reach) & (abs(da) < AREA_BANDWIDTH) & (abs(ds) < INTENSITY_BANDWIDTH):
-                    sx, sy, sa, ss, count = sx + dx, sy + dy, sa + da, ss + ds, count + 1
-                    seen[j], visits[n_visits], n_visits = True, j * n, n_visits + 1
+            while right > 0 and x[right - 1] >= mx + reach:
+                right -= 1
+            while right < n and x[right] < mx + reach:
+                right += 1
+            for j in range(np.uint64(left), np.uint64(right)):
+                near = (x[j] - mx) * (x[j] - mx) + (y[j] - my) * (y[j] - my) < reach * reach
+                covered[j] = near & (abs(area[j] - ma) < AREA_BANDWIDTH) & (abs(shade[j] - ms) < INTENSITY_BANDWIDTH)
+            before = n_visits
+            for j in range(np.uint64(left), np.uint64(right)):
+                visits[np.uint64(n_visits)], n_visits = j, n_visits + covered[j]
+            sx = sy = sa = ss = 0.0
+            for k in range(before, n_visits):
+                i = visits[k]
+                sx, sy, sa, ss = sx + (x[i] - mx), sy + (y[i] - my), sa + (area[i] - ma), ss + (shade[i] - ms)
+                seen[i], visits[k] = True, i * n
+            count = n_visits - before
             if count == 0:
                 break
             mx, my, ma, ms = mx + sx / count, my + sy / count, ma + sa / count, ms + ss / count

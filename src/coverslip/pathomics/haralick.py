@@ -46,20 +46,23 @@ def texture(masks: Masks, grey: np.ndarray) -> np.ndarray:
 def _count_neighbours(runs: np.ndarray, offsets: np.ndarray, grey: np.ndarray, counts: np.ndarray) -> None:
     level_of = np.empty(256, np.uint8)
     for i in range(len(counts)):
-        low, high = 255, 0
+        low, high = np.uint8(255), np.uint8(0)
         for k in range(offsets[i], offsets[i + 1]):
-            for value in grey[runs[k, 0], runs[k, 1] : runs[k, 2]]:
-                low, high = min(low, value), max(high, value)
-        span, level = max(high - low, 1), 0
-        for above in range(high - low + 1):
-            while 2 * (GREY_LEVELS - 1) * above >= (2 * level + 1) * span:
+            y = runs[k, 0]
+            for x in range(np.uint64(runs[k, 1]), np.uint64(runs[k, 2])):
+                low, high = min(low, grey[y, x]), max(high, grey[y, x])
+        span, level = int(np.int64(high) - np.int64(low)), 0
+        for above in range(span + 1):
+            while 2 * (GREY_LEVELS - 1) * above >= (2 * level + 1) * max(span, 1):
                 level += 1
             level_of[low + above] = level
         for k in range(offsets[i], offsets[i + 1]):
-            previous = level_of[grey[runs[k, 0], runs[k, 1]]]
-            for value in grey[runs[k, 0], runs[k, 1] + 1 : runs[k, 2]]:
-                counts[i, previous, level_of[value]] += 1
-                previous = level_of[value]
+            y = runs[k, 0]
+            previous = level_of[grey[y, runs[k, 1]]]
+            for x in range(np.uint64(runs[k, 1] + 1), np.uint64(runs[k, 2])):
+                following = level_of[grey[y, x]]
+                counts[i, previous, following] += 1
+                previous = following
 
 
 @Kernel

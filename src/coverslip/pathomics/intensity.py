@@ -33,8 +33,9 @@ def mean_sd_quantiles(counts: np.ndarray, quantiles: Sequence[float]) -> np.ndar
 def _count(runs: np.ndarray, offsets: np.ndarray, picture: np.ndarray, counts: np.ndarray) -> None:
     for i in range(len(counts)):
         for k in range(offsets[i], offsets[i + 1]):
-            for value in picture[runs[k, 0], runs[k, 1] : runs[k, 2]]:
-                counts[i, value] += 1
+            y = runs[k, 0]
+            for x in range(np.uint64(runs[k, 1]), np.uint64(runs[k, 2])):
+                counts[i, picture[y, x]] += 1
 
 
 @Kernel
@@ -67,17 +68,16 @@ def _count_bands(
                     steps[y, last - half] -= 2
                 steps[y, first] += dy == 0
                 steps[y, last] -= dy == 0
-        eroded, hidden = 2 * (2 * radius + 1) + 1, max(-left, 0)
+        eroded = 2 * (2 * radius + 1) + 1
         for y in range(max(top, 0), min(bottom, height)):
             cover = 0
-            for x in range(hidden):
+            for x in range(-left):
                 cover += steps[y - top, x]
-            row, changes = picture[y, left + hidden : right], steps[y - top, hidden:]
-            for x in range(len(row)):
-                cover += changes[x]
-                inside = cover & 1
-                inner[i, row[x]] += inside & (cover & 0xFFFFFFFF != eroded)
-                outer[i, row[x]] += (1 - inside) & (cover != 0)
+            for x in range(max(left, 0), min(right, width)):
+                cover += steps[y - top, np.uint64(x - left)]
+                inside, value = cover & 1, picture[y, np.uint64(x)]
+                inner[i, value] += inside & (cover & 0xFFFFFFFF != eroded)
+                outer[i, value] += (1 - inside) & (cover != 0)
 
 
 @Kernel

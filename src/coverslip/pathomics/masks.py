@@ -14,7 +14,8 @@ RING_WIDTH = 2.5
 _REACH = round(RING_WIDTH / MPP)
 # A key holds a squared distance above a label, so that the least key names the nearest nucleus.
 _LABEL_BITS = 22
-_FAR = (_REACH**2 + 1) << _LABEL_BITS
+_STEP = 1 << _LABEL_BITS
+_BEYOND, _FAR = (_REACH + 1) * _STEP, (_REACH**2 + 1) * _STEP
 
 
 class Masks(NamedTuple):
@@ -72,7 +73,8 @@ def _find_runs(labels: np.ndarray, count: int) -> np.ndarray:
 
 @Kernel
 def _group_runs(found: np.ndarray, places: np.ndarray) -> np.ndarray:
-    runs = np.empty((len(found), 3), np.int32)
+    # Unsigned indices spare every pixel a test for a negative one.
+    runs = np.empty((len(found), 3), np.uint32)
     for k in range(len(found)):
         place = places[found[k, 3]]
         places[found[k, 3]] += 1
@@ -82,22 +84,29 @@ def _group_runs(found: np.ndarray, places: np.ndarray) -> np.ndarray:
 
 @Kernel
 def _nearest_label(labels: np.ndarray, padded: np.ndarray, rings: np.ndarray) -> None:
-    """An exact distance transform of bounded reach: down the columns, then along the row, in loops that vectorise."""
+    """An exact distance transform of bounded reach: along the columns, then along the rows, in loops that vectorise."""
     height, width = labels.shape
-    vertical = padded[_REACH : _REACH + width]
+    above, vertical = np.empty(width, np.int32), padded[_REACH:]
+    for x in range(width):
+        above[x] = _BEYOND
+    # First `rings` holds the nearest nucleus straight below each pixel, with its distance not yet squared.
+    for y in range(height - 1, -1, -1):
+        own, below, previous = labels[y], rings[y], rings[y + 1] if y + 1 < height else above
+        for x in range(width):
+            label, further = own[x], np.int32(previous[x] + _STEP)
+            below[x] = label if label else min(further, np.int32(_BEYOND))
     for y in range(height):
-        own, best = labels[y], rings[y]
+        own, ring = labels[y], rings[y]
         for x in range(width):
-            vertical[x], best[x] = _FAR, _FAR
-        for dy in range(-_REACH, _REACH + 1):
-            if 0 <= y + dy < height:
-                row, cost = labels[y + dy], np.int32(dy * dy << _LABEL_BITS)
-                for x in range(width):
-                    key = np.int32(row[x] + cost) if row[x] else np.int32(_FAR)
-                    vertical[x] = min(vertical[x], key)
-        for dx in range(-_REACH, _REACH + 1):
-            row, cost = padded[_REACH + dx : _REACH + dx + width], np.int32(dx * dx << _LABEL_BITS)
-            for x in range(width):
-                best[x] = min(best[x], np.int32(row[x] + cost))
+            label, further = own[x], np.int32(above[x] + _STEP)
+            above[x] = label if label else min(further, np.int32(_BEYOND))
         for x in range(width):
-            best[x] = best[x] & ((1 << _LABEL_BITS) - 1) if (best[x] < _FAR) & (own[x] == 0) else 0
+            key = min(above[x], ring[x])
+            distance = np.int32(key >> _LABEL_BITS)
+            vertical[x] = np.int32(np.int32(distance * distance) << _LABEL_BITS) | np.int32(key & _STEP - 1)
+        for x in range(width):
+            key = padded[x + _REACH]
+            for dx in range(1, _REACH + 1):
+                nearer = min(padded[np.uint64(x + _REACH - dx)], padded[np.uint64(x + _REACH + dx)])
+                key = min(key, np.int32(nearer + dx * dx * _STEP))
+            ring[x] = np.int32(key & _STEP - 1) if (key < np.int32(_FAR)) & (own[x] == 0) else np.int32(0)

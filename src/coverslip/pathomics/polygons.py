@@ -47,7 +47,7 @@ def moments(polygons: Polygons) -> Moments:
 
 def convex_hulls(point_sets: Polygons) -> Polygons:
     """The hull of each set of points, with positive signed area."""
-    hulls = Polygons(np.empty((len(point_sets.points) + 1, 2)), np.zeros_like(point_sets.offsets))
+    hulls = Polygons(np.empty((2 * len(point_sets.points), 2)), np.zeros_like(point_sets.offsets))
     _convex_hulls(point_sets.points.copy(), point_sets.offsets, *hulls)
     return Polygons(hulls.points[: hulls.offsets[-1]], hulls.offsets)
 
@@ -70,25 +70,25 @@ def _moments(points: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         x0, y0 = (points[start, 0], points[start, 1]) if stop > start else (0.0, 0.0)
         for k in range(start + 2, stop):
             a, b, c, d = points[k - 1, 0] - x0, points[k - 1, 1] - y0, points[k, 0] - x0, points[k, 1] - y0
-            part = (a * d - b * c) / 2
+            part = a * d - b * c
             area += part
-            x += part * (a + c) / 3
-            y += part * (b + d) / 3
-            xx += part * (a * a + a * c + c * c) / 6
-            xy += part * (2 * a * b + a * d + b * c + 2 * c * d) / 12
-            yy += part * (b * b + b * d + d * d) / 6
-            xxx += part * (a + c) * (a * a + c * c) / 10
-            xxy += part * (a * a * (3 * b + d) + 2 * a * c * (b + d) + c * c * (b + 3 * d)) / 30
-            xyy += part * (b * b * (3 * a + c) + 2 * b * d * (a + c) + d * d * (a + 3 * c)) / 30
-            yyy += part * (b + d) * (b * b + d * d) / 10
-        per_area = 1 / area if abs(area) > 1e-9 else np.nan
-        x, y, xx, xy, yy = x * per_area, y * per_area, xx * per_area, xy * per_area, yy * per_area
-        out[0, i], out[1, i], out[2, i] = area if abs(area) > 1e-9 else 0.0, x0 + x, y0 + y
+            x += part * (a + c)
+            y += part * (b + d)
+            xx += part * (a * a + a * c + c * c)
+            xy += part * (2 * a * b + a * d + b * c + 2 * c * d)
+            yy += part * (b * b + b * d + d * d)
+            xxx += part * (a + c) * (a * a + c * c)
+            xxy += part * (a * a * (3 * b + d) + 2 * a * c * (b + d) + c * c * (b + 3 * d))
+            xyy += part * (b * b * (3 * a + c) + 2 * b * d * (a + c) + d * d * (a + 3 * c))
+            yyy += part * (b + d) * (b * b + d * d)
+        share = 1 / area if abs(area) > 1e-9 else np.nan
+        x, y, xx, xy, yy = x * share / 3, y * share / 3, xx * share / 6, xy * share / 12, yy * share / 6
+        out[0, i], out[1, i], out[2, i] = area / 2 if abs(area) > 1e-9 else 0.0, x0 + x, y0 + y
         out[3, i], out[4, i], out[5, i] = xx - x * x, xy - x * y, yy - y * y
-        out[6, i] = xxx * per_area - 3 * x * xx + 2 * x * x * x
-        out[7, i] = xxy * per_area - 2 * x * xy - y * xx + 2 * x * x * y
-        out[8, i] = xyy * per_area - 2 * y * xy - x * yy + 2 * x * y * y
-        out[9, i] = yyy * per_area - 3 * y * yy + 2 * y * y * y
+        out[6, i] = xxx * share / 10 - 3 * x * xx + 2 * x * x * x
+        out[7, i] = xxy * share / 30 - 2 * x * xy - y * xx + 2 * x * x * y
+        out[8, i] = xyy * share / 30 - 2 * y * xy - x * yy + 2 * x * y * y
+        out[9, i] = yyy * share / 10 - 3 * y * yy + 2 * y * y * y
     return out
 
 

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from coverslip.slides import Slide
 
 MAX_NUCLEI = 50_000
-"""In one tile. Lymphoid tissue has under 10,000 in 512 µm."""
+"""In one tile and its margin: several times what packed lymphocytes give in 512 µm."""
+MAX_CROWD, _SQUARE = 200, 16
+"""Nuclei in a square of so many µm, where a dozen fit. The graphs grow with the square of the crowd."""
 MAX_SIDE = 2_048
 """µm."""
 MAX_MARGIN = 64
@@ -66,19 +68,21 @@ class Viewer:
         """The tile's own nuclei, and those around it, which take their share of pixels and cytoplasm."""
         reach = self._side / 2 + MAX_MARGIN / self._slide.mpp
         near = np.sort(np.array(self._tree.query_ball_point(corner + self._side / 2, reach, p=np.inf), np.int64))
-        if len(near) > MAX_NUCLEI:
-            raise InputError(
-                f"{self._slide.path} has {len(near):,} nuclei about the tile at {tuple(corner.tolist())}, and the "
-                f"limit is {MAX_NUCLEI:,}. Check that the nuclei are in level-0 pixels, or use smaller tiles."
-            )
         centres = self._nuclei.centres[near]
+        squares = (centres * self._slide.mpp // _SQUARE).astype(np.int64) @ (1, 1 << 32)
+        if len(near) > MAX_NUCLEI or np.unique(squares, return_counts=True)[1].max(initial=0) > MAX_CROWD:
+            raise InputError(
+                f"{self._slide.path} has too many nuclei about the tile at {tuple(corner.tolist())}: the limits are "
+                f"{MAX_NUCLEI:,} in all and {MAX_CROWD} in a square of {_SQUARE} µm. Check that each nucleus is listed "
+                "once, in level-0 pixels, or use smaller tiles."
+            )
         inside = ((centres >= corner) & (centres < corner + self._side)).all(axis=1)
         return near[inside], near[~inside]
 
     def _box(self, corner: np.ndarray, vertices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The level-0 origin and extent that hold these vertices, within the scanned part of the slide."""
         if len(vertices) == 0:
-            return corner.astype(np.float64), np.ones(2)
+            return corner.astype(np.float64), np.full(2, RING_WIDTH / self._slide.mpp)
         # A nucleus two ring widths away still competes for a ring's outermost pixels.
         pad, most = (2 * RING_WIDTH + MPP) / self._slide.mpp, MAX_MARGIN / self._slide.mpp
         low = np.maximum(np.array([axis.min() for axis in vertices.T]) - pad, corner - most)

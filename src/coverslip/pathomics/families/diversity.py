@@ -35,7 +35,7 @@ RANGES: Mapping[str, tuple[float, float]] = {
     "outer_intensity_sd": (10, 60),
     "outer_intensity_range": (40, 180),
     # Nuclei are darker than their surroundings, so the published (20, 90) would put them all in one bin.
-    "saliency": (-90, -20),
+    "saliency": (-70, 0),
 }
 
 

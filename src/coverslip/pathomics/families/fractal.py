@@ -30,11 +30,14 @@ def _terms() -> list[Term]:
 
 def _measure(tile: Tile) -> np.ndarray:
     side = max(round(tile.side), 1)
-    columns, rows = (round(start / MPP) + _SHRINK * np.arange(side) + _SHRINK // 2 for start in tile.corner)
-    in_rows, in_columns = (rows >= 0) & (rows < tile.labels.shape[0]), (columns >= 0) & (columns < tile.labels.shape[1])
-    labels = np.zeros((side, side), np.int32)
-    labels[np.ix_(in_rows, in_columns)] = tile.labels[rows[in_rows]].take(columns[in_columns], axis=1)
-    return box_dimensions((labels > 0) & (labels <= len(tile)))
+    mask = np.zeros((side, side), bool)
+    # The tile's first sample lies at this pixel of the picture, or before the picture starts.
+    x, y = (round(start / MPP) + _SHRINK // 2 for start in tile.corner)
+    left, top = max(-(x // _SHRINK), 0), max(-(y // _SHRINK), 0)
+    target = mask[top:, left:]
+    labels = tile.labels[y + _SHRINK * top :: _SHRINK, x + _SHRINK * left :: _SHRINK][: len(target), : target.shape[1]]
+    target[: labels.shape[0], : labels.shape[1]] = (labels > 0) & (labels <= len(tile))
+    return box_dimensions(mask)
 
 
 FAMILY = Family("fractal", _terms, _measure)

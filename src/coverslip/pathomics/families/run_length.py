@@ -41,37 +41,52 @@ def run_measures(found: Clusters) -> np.ndarray:
 def _count_hops(
     offsets: np.ndarray, starts: np.ndarray, targets: np.ndarray, ordered_pairs: np.ndarray, eccentricities: np.ndarray
 ) -> None:
-    """Breadth-first search from 64 nuclei at a time, one bit of a word for each."""
+    """Breadth-first search from 64 nuclei at a time, one bit of a word for each.
+
+    A nucleus gathers its neighbours' bits from when the first search comes near it until all of them have arrived.
+    """
     n, none, one = len(eccentricities), np.uint64(0), np.uint64(1)
-    seen, arriving, front_bits = np.empty(n, np.uint64), np.empty(n, np.uint64), np.empty(n, np.uint64)
-    front, reached = np.empty(n, np.uint32), np.empty(n + 1, np.uint32)
+    seen, gathered, listed = np.empty(n, np.uint64), np.empty(n, np.uint64), np.empty(n, np.bool_)
+    active, fresh = np.empty(n + 1, np.uint32), np.empty(n + 1, np.uint32)
     for cluster in range(len(offsets) - 1):
         first, stop = offsets[cluster], offsets[cluster + 1]
         for batch in range(first, stop, 64):
             for node in range(first, stop):
-                seen[node] = arriving[node] = none
-            n_front, hops = min(64, stop - batch), 0
-            for k in range(n_front):
-                front[k], front_bits[k], seen[batch + k] = batch + k, one << np.uint64(k), one << np.uint64(k)
-            while n_front:
-                n_reached, hops = none, hops + 1
-                for k in range(n_front):
-                    bits = front_bits[k]
-                    for target in targets[starts[front[k]] : starts[front[k] + one]]:
-                        reached[n_reached] = target
-                        n_reached += np.uint64(arriving[target] == none)
-                        arriving[target] |= bits
-                n_front = 0
-                for target in reached[:n_reached]:
-                    bits, arriving[target] = arriving[target] & ~seen[target], none
-                    if bits:
-                        seen[target] |= bits
-                        front[n_front], front_bits[n_front], n_front = target, bits, n_front + 1
-                        eccentricities[target] = max(eccentricities[target], hops)
-                        count = 0
-                        while bits:
-                            bits, count = bits & (bits - one), count + 1
-                        ordered_pairs[first + hops] += count
+                seen[node], listed[node] = none, False
+            n_fresh, everyone, hops = none, none, 0
+            for node in range(batch, min(batch + 64, stop)):
+                active[n_fresh], fresh[n_fresh], seen[node], listed[node] = node, node, one << n_fresh, True
+                n_fresh, everyone = n_fresh + one, everyone | seen[node]
+            n_active = n_fresh
+            while n_active or n_fresh:
+                for k in range(n_fresh):
+                    for edge in range(starts[fresh[k]], starts[fresh[k] + one]):
+                        target = active[n_active] = targets[edge]
+                        n_active, listed[target] = n_active + np.uint64(not listed[target]), True
+                for k in range(n_active):
+                    bits = seen[active[k]]
+                    for edge in range(starts[active[k]], starts[active[k] + one]):
+                        bits |= seen[targets[edge]]
+                    gathered[k] = bits
+                n_fresh, n_left, count, hops = none, none, 0, hops + 1
+                for k in range(n_active):
+                    target, bits = active[k], gathered[k]
+                    count += _ones(bits ^ seen[target])
+                    eccentricities[target] = max(eccentricities[target], hops * (bits != seen[target]))
+                    fresh[n_fresh], n_fresh = target, n_fresh + np.uint64(seen[target] == none)
+                    active[n_left], n_left, seen[target] = target, n_left + np.uint64(bits != everyone), bits
+                n_active = n_left
+                if count:
+                    ordered_pairs[first + hops] += count
+
+
+@Kernel
+def _ones(bits: np.uint64) -> np.int64:
+    """The number of set bits, in the form that the compiler turns into one instruction."""
+    bits -= bits >> np.uint64(1) & np.uint64(0x5555555555555555)
+    bits = (bits & np.uint64(0x3333333333333333)) + (bits >> np.uint64(2) & np.uint64(0x3333333333333333))
+    bits = (bits + (bits >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
+    return np.int64(bits * np.uint64(0x0101010101010101) >> np.uint64(56))
 
 
 def _terms() -> list[Term]:
