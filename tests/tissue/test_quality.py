@@ -95,6 +95,14 @@ def test_tissue_that_resembles_an_artefact_is_kept(tmp_path, kind):
     assert sum(tissue.artefacts.values()) == 0
 
 
+def test_crisp_nuclei_show_that_smooth_tissue_is_in_focus(tmp_path):
+    smooth = cv2.GaussianBlur(on_glass(stain()), (0, 0), 3)
+    assert decide(tmp_path, smooth)[0].artefacts["blur"] > 0.95
+    for x, y in np.argwhere(SECTION[::50, ::50]) * 50:
+        cv2.circle(smooth, (x, y), 2, (90, 50, 140), cv2.FILLED)
+    assert decide(tmp_path, smooth)[0].artefacts["blur"] == 0
+
+
 def test_shares_account_for_what_quality_control_removes(tmp_path):
     rgb = under(on_glass(stain()), STROKE, PENS["green"])
     (checked, _), (unchecked, _) = decide(tmp_path, rgb), decide(tmp_path, rgb, quality_control=False)

@@ -75,7 +75,8 @@ def read_tissue(path: Path) -> MultiPolygon:
 
 def _overview(slide: Slide, mpp: float) -> Overview:
     _, _, width, height = slide.bounds
-    return slide.overview(max(mpp, slide.mpp * max(1, (width * height / MAX_OVERVIEW_PIXELS) ** 0.5)))
+    finest = slide.mpp * max(1, (width * height / MAX_OVERVIEW_PIXELS) ** 0.5)
+    return slide.overview(max(min(mpp, slide.mpp * min(width, height)), finest))
 
 
 def _by_colour(slide: Slide, overview: Overview, quality_control: bool) -> _Decision:

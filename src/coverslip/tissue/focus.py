@@ -8,12 +8,13 @@ import numpy as np
 from coverslip.runtime import map_threads
 from coverslip.slides import Overview, Slide, UnreadableRegion
 from coverslip.tissue.glass import Section
-from coverslip.tissue.masks import dilate, large_pieces, local_mean, seeded_pieces
+from coverslip.tissue.masks import dilate, local_mean, seeded_pieces
 
 DETAIL_MPP = 2.0
 WINDOW_UM = 120
 MIN_BLUR_UM2 = 40_000
 BLURRED_RATIO, SOFT_RATIO, MAX_BLURRED_DETAIL, MIN_STRUCTURE = 0.15, 0.22, 9, 2.5
+CRISP_DETAIL = 30
 NOISE = 1.0  # the detail that rounding and JPEG leave in a featureless area
 
 _BLOCK = 96  # overview pixels
@@ -59,7 +60,9 @@ def find_blur(section: Section, tissue: np.ndarray, detail: np.ndarray) -> np.nd
     fine -= NOISE
     soft = tissue & (fine < MAX_BLURRED_DETAIL) & (fine < SOFT_RATIO * coarse)
     blurred = soft & (fine < BLURRED_RATIO * coarse) & (coarse > MIN_STRUCTURE)
-    blur = large_pieces(seeded_pieces(soft, blurred, min_share=0.3), MIN_BLUR_UM2 / section.mpp**2)
+    if blurred.any():  # one crisp nucleus shows that sparse tissue around it is in focus
+        blurred &= ~dilate(inner & (detail > CRISP_DETAIL), window)
+    blur = seeded_pieces(soft, blurred, min_share=0.15, min_area=MIN_BLUR_UM2 / section.mpp**2)
     return dilate(blur, window / 2) & tissue  # a window that reaches sharp tissue reads as sharp
 
 

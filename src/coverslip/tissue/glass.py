@@ -30,6 +30,10 @@ class Section:
     scanned: np.ndarray
     mpp: float
 
+    def crop(self, window: tuple[slice, slice]) -> "Section":
+        """The part within `window`."""
+        return Section(self.red[window], self.green[window], self.blue[window], self.scanned[window], self.mpp)
+
     @cached_property
     def chroma(self) -> np.ndarray:
         """The brightest channel less the darkest."""

@@ -1,6 +1,6 @@
 """Boolean masks over an overview, and their outlines in level-0 pixels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -99,7 +99,7 @@ def trace(mask: np.ndarray, overview: Overview) -> MultiPolygon:
     polygons = [
         Polygon((outer + 1) // 2, [(hole + 1) // 2 for hole in holes]) for outer, holes in outer_contours(doubled)
     ]
-    return to_level_0(shapely.simplify(valid_area(polygons), 0.75), overview)
+    return to_level_0(shapely.simplify(valid_area(polygons), 0 if mask.all() else 0.75), overview)
 
 
 def to_level_0(area: MultiPolygon, overview: Overview) -> MultiPolygon:
@@ -133,6 +133,11 @@ def each_piece(
         return
     labels, boxes = pieces(mask)
     for label in np.flatnonzero(np.hypot(boxes[1:, 2], boxes[1:, 3]) >= min_length) + 1:
-        x, y, width, height, _ = boxes[label]
-        window = np.s_[max(0, y - margin) : y + height + margin, max(0, x - margin) : x + width + margin]
+        window = window_around(boxes[label, :4].tolist(), margin)
         yield window, labels[window] == label
+
+
+def window_around(box: Sequence[int], margin: int) -> tuple[slice, slice]:
+    """The rows and columns of an (x, y, width, height) box and its margin."""
+    x, y, width, height = box
+    return np.s_[max(0, y - margin) : y + height + margin, max(0, x - margin) : x + width + margin]
