@@ -52,7 +52,7 @@ def test_transparent_areas_are_not_tissue(tmp_path):
         assert find_tissue(slide).usable.bounds == pytest.approx((180, 180, 800, 1420), abs=6)
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (3, 3), (16, 4), (125, 125), (127, 121), (600, 701)])
+@pytest.mark.parametrize("shape", [(1, 1), (3, 3), (16, 4), (125, 125), (126, 126), (127, 121), (600, 701)])
 def test_an_image_without_glass_is_kept_whole(tmp_path, shape):
     tissue, _ = decide(tmp_path, on_glass(stain(), np.ones_like(SECTION))[: shape[0], : shape[1]])
     assert tissue.usable.equals(box(0, 0, *shape[::-1]))

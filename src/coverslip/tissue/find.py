@@ -76,7 +76,10 @@ def read_tissue(path: Path) -> MultiPolygon:
 def _overview(slide: Slide, mpp: float) -> Overview:
     _, _, width, height = slide.bounds
     finest = slide.mpp * max(1, (width * height / MAX_OVERVIEW_PIXELS) ** 0.5)
-    return slide.overview(max(min(mpp, slide.mpp * min(width, height)), finest))
+    overview = slide.overview(max(min(mpp, slide.mpp * min(width, height)), finest))
+    for scanned in (overview.scanned, overview.scanned.T):
+        scanned[-1] = scanned[-2:].any(axis=0)  # half of the last row can overhang the slide, and read as unscanned
+    return overview
 
 
 def _by_colour(slide: Slide, overview: Overview, quality_control: bool) -> _Decision:
