@@ -8,6 +8,7 @@ from pathomics.plain_nuclei import S6, around, prefixed, statistics, summary
 from pathomics.scenes import described, random_rings, tile_of
 
 from coverslip.pathomics import graphs, masks, polygons
+from coverslip.pathomics.arrangement import arrangement, arrangement_terms
 from coverslip.pathomics.clusters import find_clusters
 from coverslip.pathomics.families.diversity import RANGES
 from coverslip.pathomics.families.run_length import run_measures
@@ -140,3 +141,10 @@ def test_overlaps_of_hulls_that_share_points_and_sides():
     exact = shapely.convex_hull([shapely.multipoints(np.rint((points - 300) / 0.7)) for points in sets])
     expected = 0.49 * shapely.area(shapely.intersection(*exact[pairs].T))
     np.testing.assert_allclose(polygons.moments(polygons.overlaps(hulls, pairs)).signed_area, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_arrangement_of_points_that_repeat_and_share_lines_and_circles(seed):
+    points = np.random.default_rng(seed).integers(0, 9, (50, 2)) * 5.0
+    expected = prefixed("x", plain_graphs.arrangement(points, 1.0))
+    np.testing.assert_allclose(arrangement(points, 1.0), [expected[name] for name, _ in arrangement_terms("x", "")])

@@ -7,12 +7,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from pathomics.scenes import ellipse, nuclei_of, random_rings, slide_of, stained, tile_of
+from skimage.io import imread
+from skimage.measure import regionprops
 
 from coverslip.errors import InputError
-from coverslip.nuclei import Nuclei
+from coverslip.nuclei import Nuclei, import_nuclei
 from coverslip.pathomics import FAMILIES, describe_slide, describe_tile, dictionary, feature_names
 from coverslip.pathomics.reading import MAX_CROWD, MAX_NUCLEI, grey_of
-from coverslip.slides import UnreadableRegion
+from coverslip.slides import UnreadableRegion, open_slide
 from coverslip.tissue import Tiles
 from coverslip.tissue.stain import Stains
 
@@ -72,7 +74,7 @@ def test_a_tile_is_measured_as_if_the_whole_slide_were_in_view(slide, rgb):
     np.testing.assert_allclose(found[0], expected, rtol=1e-4, atol=1e-6)
 
 
-@pytest.mark.parametrize("mpp", [0.5, SIDE / 1013])
+@pytest.mark.parametrize("mpp", [0.5, SIDE / 1013, SIDE / 1130])
 def test_scans_at_other_scales_agree(slide, rgb, tmp_path, mpp):
     with slide_of(rgb, tmp_path / "other.png", mpp) as other:
         (first,), (second,) = describe(slide, (0, 0), SIDE), describe(other, (0, 0), SIDE)
@@ -135,3 +137,16 @@ def specks(count):
 def test_refusals(slide, options, message):
     with pytest.raises(InputError, match=message):
         describe(slide, (0, 0), **{"side": 128} | options)
+
+
+def test_real_nuclei_agree_with_scikit_image(real_data):
+    image = sorted((real_data / "monuseg/train/images").iterdir())[0]
+    label_file = real_data / f"monuseg/train/labels/{image.stem}.png"
+    with open_slide(image, mpp=0.25) as slide:
+        found = describe(slide, (0, 0), 250, import_nuclei(label_file, slide))[0]
+        red = Stains().red(slide.read(0, 0, *slide.size, size=slide.size))
+    regions = regionprops(imread(label_file), red, spacing=0.25)
+    theirs = {"area": "area", "major_axis": "axis_major_length", "eccentricity": "eccentricity"}
+    for ours, name in (theirs | {"intensity": "intensity_mean"}).items():
+        expected = np.mean([region[name] for region in regions])
+        assert found[NAMES.index(f"shape.{ours}.mean")] == pytest.approx(expected, rel=0.02)

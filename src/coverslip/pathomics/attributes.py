@@ -6,7 +6,7 @@ from coverslip.pathomics.intensity import band_histograms, histograms, mean_sd_q
 from coverslip.pathomics.kernel import Kernel
 from coverslip.pathomics.masks import nuclear_masks
 from coverslip.pathomics.polygons import Moments, Polygons, convex_hulls, moments
-from coverslip.pathomics.tile import MPP, Tile, once_per_tile
+from coverslip.pathomics.tile import Tile, once_per_tile
 from coverslip.pathomics.vocabulary import terms
 
 ATTRIBUTES = terms(
@@ -85,7 +85,7 @@ def _geometry(tile: Tile) -> np.ndarray:
 
 def _intensities(tile: Tile, diameters: np.ndarray) -> np.ndarray:
     masks = nuclear_masks(tile)
-    radii = np.floor(np.nan_to_num(diameters) / MPP / 8 + 0.5).clip(max=max(tile.red.shape) // 8)
+    radii = np.floor(np.nan_to_num(diameters) / tile.mpp / 8 + 0.5).clip(max=max(tile.red.shape) // 8)
     rows = []
     for counts in (histograms(masks, tile.red), *band_histograms(masks, tile.red, radii)):
         mean, sd, low, high = mean_sd_quantiles(counts, (0.025, 0.975))

@@ -59,6 +59,7 @@ def describe_slide(
             corner=view.corner,
             side=side,
             tissue_mm2=float(tiles.cover[index]) * side**2 / 1e6,
+            mpp=viewer.mpp,
             ranges=limits,
         )
         features[index] = describe_tile(tile, families)

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from coverslip.nuclei import Nuclei
     from coverslip.slides import Slide
 
+SCALE_TOLERANCE = 0.02
+"""A scan this near `MPP` keeps its own pixels: resampling would cost time and blur its texture."""
 MAX_NUCLEI = 50_000
 """In one tile and its margin: several times what packed lymphocytes give in 512 µm."""
 MAX_CROWD, _SQUARE = 200, 16
@@ -46,6 +48,8 @@ class Viewer:
         if side * slide.mpp > MAX_SIDE + slide.mpp:
             raise InputError(f"Pathomic tiles of {side * slide.mpp:.0f} µm are too large. Use {MAX_SIDE} µm or less.")
         self._slide, self._nuclei, self._side = slide, nuclei, side
+        self.mpp = slide.mpp if abs(slide.mpp / MPP - 1) <= SCALE_TOLERANCE else MPP
+        """Of the pictures."""
         self._tree = scipy.spatial.cKDTree(nuclei.centres, leafsize=64, balanced_tree=False, compact_nodes=False)
 
     def view(self, corner: np.ndarray) -> View:
@@ -56,7 +60,7 @@ class Viewer:
         mpp, near = self._slide.mpp, self._nuclei.take(np.concatenate([own, others]))
         offsets = near.offsets[: len(own) + 1]
         origin, extent = self._box(corner, near.vertices[: offsets[-1]])
-        width, height = np.maximum(np.rint(extent * mpp / MPP), 1).astype(int).tolist()
+        width, height = np.maximum(np.rint(extent * mpp / self.mpp), 1).astype(int).tolist()
         rgb = np.full((height, width, 3), 255, np.uint8) if len(own) == 0 else self._read(origin, extent, width, height)
         vertices, centres, zoom = near.vertices - origin, near.centres - origin, (width, height) / extent
         in_pixels = replace(near, vertices=(vertices * zoom).astype(np.float32), centres=centres * zoom)
@@ -84,7 +88,7 @@ class Viewer:
         if len(vertices) == 0:
             return corner.astype(np.float64), np.full(2, RING_WIDTH / self._slide.mpp)
         # A nucleus two ring widths away still competes for a ring's outermost pixels.
-        pad, most = (2 * RING_WIDTH + MPP) / self._slide.mpp, MAX_MARGIN / self._slide.mpp
+        pad, most = 2 * (RING_WIDTH + MPP) / self._slide.mpp, MAX_MARGIN / self._slide.mpp
         low = np.maximum(np.array([axis.min() for axis in vertices.T]) - pad, corner - most)
         high = np.minimum(np.array([axis.max() for axis in vertices.T]) + pad, corner + self._side + most)
         start, size = np.reshape(self._slide.bounds, (2, 2))
@@ -92,7 +96,7 @@ class Viewer:
         return origin, np.maximum(np.ceil(np.minimum(high, start + size)) - origin, 1)
 
     def _read(self, origin: np.ndarray, extent: np.ndarray, width: int, height: int) -> np.ndarray:
-        # Of the filters, Lanczos's keeps most of the texture of a 20× scan, and of one just off 0.25 µm/px.
+        # Of the filters, Lanczos's keeps most of the texture of a 20× scan.
         return self._slide.read(*origin.tolist(), *extent.tolist(), size=(width, height), filter="lanczos")
 
 

@@ -36,6 +36,8 @@ class Tile:
     """The tile's own top left corner, which may lie outside the picture."""
     side: float
     tissue_mm2: float
+    mpp: float = MPP
+    """Of the pictures: `MPP`, or that of a scan so near it that resampling would do more harm than good."""
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     """Limits of the diversity family's bins, for the attributes that are not to use the default."""
     results: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)

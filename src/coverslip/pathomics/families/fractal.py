@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from coverslip.pathomics.tile import MPP, Tile
+from coverslip.pathomics.tile import Tile
 from coverslip.pathomics.vocabulary import Family, Term
 
 BOX_SIDES = (32, 64, 128, 256)
 """µm. Each is compared with boxes of twice the side."""
-
-_SHRINK = round(1 / MPP)
 
 
 def box_dimensions(mask: np.ndarray) -> np.ndarray:
@@ -29,15 +27,12 @@ def _terms() -> list[Term]:
 
 
 def _measure(tile: Tile) -> np.ndarray:
-    side = max(round(tile.side), 1)
-    mask = np.zeros((side, side), bool)
-    # The tile's first sample lies at this pixel of the picture, or before the picture starts.
-    x, y = (round(start / MPP) + _SHRINK // 2 for start in tile.corner)
-    left, top = max(-(x // _SHRINK), 0), max(-(y // _SHRINK), 0)
-    target = mask[top:, left:]
-    labels = tile.labels[y + _SHRINK * top :: _SHRINK, x + _SHRINK * left :: _SHRINK][: len(target), : target.shape[1]]
-    target[: labels.shape[0], : labels.shape[1]] = (labels > 0) & (labels <= len(tile))
-    return box_dimensions(mask)
+    samples = np.arange(max(round(tile.side), 1)) + 0.5
+    columns, rows = (np.floor((start + samples) / tile.mpp).astype(np.int64) for start in tile.corner)
+    height, width = tile.labels.shape
+    labels = tile.labels.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
+    in_picture = ((rows >= 0) & (rows < height))[:, None] & ((columns >= 0) & (columns < width))
+    return box_dimensions(in_picture & (labels > 0) & (labels <= len(tile)))
 
 
 FAMILY = Family("fractal", _terms, _measure)
