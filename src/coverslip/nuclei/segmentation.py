@@ -24,6 +24,7 @@ from coverslip.tissue.grid import grid_cover
 logger = logging.getLogger(__name__)
 
 SAMPLED_BLOCKS = 32
+OUTLINED_AT_ONCE = 16_384
 GUEST_PENALTY = 1000
 """Taken off the score of a nucleus seen in a block's margin, so that the block it lies in has the first word."""
 
@@ -52,6 +53,24 @@ class _Blocks:
         return self.side / 2 - np.abs(stars.points - corner - self.side / 2).max(axis=1)
 
 
+class _Collected:
+    """Outlines in buffers that grow in place, since joining pieces at the end would need twice the memory."""
+
+    def __init__(self) -> None:
+        self._vertices, self._centres, self._types = bytearray(), bytearray(), bytearray()
+
+    def add(self, stars: Stars) -> None:
+        outlines = stars.outlines()
+        self._vertices += outlines.vertices.tobytes()
+        self._centres += outlines.centres.tobytes()
+        self._types += outlines.types.tobytes()
+
+    def nuclei(self, rays: int) -> Nuclei:
+        vertices, centres = (np.frombuffer(xy, np.float32).reshape(-1, 2) for xy in (self._vertices, self._centres))
+        offsets = np.arange(len(centres) + 1, dtype=np.int64) * rays
+        return Nuclei(vertices, offsets, centres, np.frombuffer(self._types, np.int8))
+
+
 def segment_slide(
     slide: Slide, tissue: MultiPolygon, model: NucleiModel, on_progress: Callable[[float], None] = lambda share: None
 ) -> Nuclei:
@@ -62,17 +81,19 @@ def segment_slide(
     if tissue.area == 0:
         return Nuclei.concatenate([])
     blocks = _lay_blocks(slide, tissue, model)
-    settled, contested = [], []
+    settled, contested = _Collected(), []
     for corner, stars in _stars_by_block(blocks, tissue, model, on_progress):
         # Two blocks can place one nucleus on either side of their seam, so both report it, and suppression picks one.
         depths = blocks.depths(stars, corner)
         near_seam = depths < blocks.margin + stars.rays.max(axis=1)
-        settled.append(stars.take(~near_seam))
+        settled.add(stars.take(~near_seam))
         contested.append(replace(stars, scores=stars.scores - GUEST_PENALTY * (depths < 0)).take(near_seam))
     seams = Stars.concatenate(contested)
     contested.clear()
-    settled.append(seams.take(np.sort(seams.survivors(model.decoding.max_overlap))))
-    nuclei = _outline_all(settled)
+    kept = np.sort(seams.survivors(model.decoding.max_overlap))
+    for start in range(0, len(kept), OUTLINED_AT_ONCE):
+        settled.add(seams.take(kept[start : start + OUTLINED_AT_ONCE]))
+    nuclei = settled.nuclei(model.decoding.rays)
     return nuclei if model.typed else replace(nuclei, types=np.full_like(nuclei.types, UNKNOWN_TYPE))
 
 
@@ -126,16 +147,3 @@ def _stretch(blocks: _Blocks, percentiles: tuple[float, float]) -> NDArray[np.ui
     # Pure white is mostly what lies beyond the scan.
     scanned = pixels[pixels.min(axis=1) < 255]
     return stretch_table(scanned if len(scanned) else np.array([[0] * 3, [255] * 3], np.uint8), percentiles)
-
-
-def _outline_all(parts: list[Stars]) -> Nuclei:
-    """Empties `parts` as it goes, so that the rays are freed as the vertices fill."""
-    count, rays = sum(len(part.points) for part in parts), parts[0].rays.shape[1]
-    vertices, centres = np.empty((count * rays, 2), np.float32), np.empty((count, 2), np.float32)
-    types = np.concatenate([part.types for part in parts])
-    while parts:
-        outlines = parts.pop().outlines()
-        start = count - len(outlines)
-        vertices[start * rays : count * rays], centres[start:count] = outlines.vertices, outlines.centres
-        count = start
-    return Nuclei(vertices, np.arange(len(types) + 1, dtype=np.int64) * rays, centres, types)

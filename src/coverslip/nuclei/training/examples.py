@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 
 import numpy as np
@@ -42,37 +43,41 @@ class Example:
 
 def read_examples(table: Path) -> list[Example]:
     """The rows of a CSV file with the columns image, mpp, and any of labels, points and split."""
-    rows = _read_csv(table, required=("image", "mpp"), optional=("labels", "points", "split")).to_dict("records")
-    places = [f"Row {number} of {table}" for number in range(2, len(rows) + 2)]
-    area = sum(_checked_area_mm2(row, table.parent, place) for row, place in zip(rows, places, strict=True))
+    rows = _read_csv(table, required=("image", "mpp"), optional=("labels", "points", "split")).to_dict("index")
+    area = sum(_checked_area_mm2(row, table.parent, f"Row {number} of {table}") for number, row in rows.items())
     if area > MAX_TOTAL_MM2:
         raise InputError(f"{table} lists {area:.0f} mm² of images, and the limit is {MAX_TOTAL_MM2}. List fewer.")
     with ThreadPoolExecutor() as pool:
-        examples = list(pool.map(lambda row: _read_example(row, table.parent), rows))
+        examples = list(pool.map(lambda row: _read_example(row, table.parent), rows.values()))
     if not any(example.labels is not None and example.labels.any() for example in examples if not example.validation):
         raise InputError(f"{table} has no outlined nucleus to train on. Give `labels` for at least one training image.")
     return examples
 
 
 def _read_csv(path: Path, *, required: tuple[str, ...], optional: tuple[str, ...]) -> pd.DataFrame:
+    """The known columns as text, indexed by row number, without empty rows."""
     try:
         table = pd.read_csv(path, dtype=str, keep_default_na=False, index_col=False)
     except (OSError, ValueError) as error:
         raise InputError(f"{path} cannot be read: {error}. Give a comma-separated UTF-8 file.") from error
-    table = table.rename(columns=str.strip)
-    if not set(required) <= set(table.columns) <= {*required, *optional} or not table.columns.is_unique:
+    table, known = table.rename(columns=lambda name: name.strip().lower()), [*required, *optional]
+    # Other columns are the user's own notes, unless one is a misspelling of a column that is absent.
+    absent = [name for name in known if name not in table]
+    misspelt = any(get_close_matches(name, absent, cutoff=0.75) for name in table.columns.difference(known))
+    if misspelt or set(absent) & set(required) or not table.columns.is_unique:
         raise InputError(
-            f"{path} has the columns {', '.join(table.columns)}. It needs {', '.join(required)}, and may also have "
-            f"{', '.join(optional)}."
+            f"{path} has the columns {list(table.columns)}. It needs {', '.join(required)}, and may also have "
+            f"{', '.join(optional)}, separated by commas."
         )
-    return table.reindex(columns=[*required, *optional]).fillna("").map(str.strip)
+    table = table.reindex(columns=known).fillna("").map(str.strip).set_axis(table.index + 2)
+    return table[(table != "").any(axis=1)]
 
 
 def _checked_area_mm2(row: dict[str, str], folder: Path, place: str) -> float:
     mpp = float(pd.to_numeric(row["mpp"], errors="coerce"))
     if not MPP_RANGE[0] <= mpp <= MPP_RANGE[1]:
         raise InputError(f"{place} has mpp {row['mpp']!r}. Give µm per pixel, from {MPP_RANGE[0]} to {MPP_RANGE[1]}.")
-    if row["split"] not in ("", "train", "validation"):
+    if row["split"].lower() not in ("", "train", "validation"):
         raise InputError(f"{place} has split {row['split']!r}. Use train or validation, and leave test images out.")
     if not row["labels"] and not row["points"]:
         raise InputError(f"{place} has no annotation. Name a file under `labels`, `points` or both.")
@@ -96,7 +101,7 @@ def _read_example(row: dict[str, str], folder: Path) -> Example:
     if labels is not None and labels.shape != pixels.shape[:2]:
         raise InputError(f"{folder / row['labels']} differs in size from {row['image']}. Save both at the same size.")
     points, types = _read_points(folder / row["points"], pixels) if row["points"] else (None, np.empty(0, np.int8))
-    return Example(pixels, float(row["mpp"]), labels, points, types, row["split"] == "validation")
+    return Example(pixels, float(row["mpp"]), labels, points, types, row["split"].lower() == "validation")
 
 
 def _read_points(path: Path, pixels: NDArray) -> tuple[NDArray, NDArray]:
@@ -104,7 +109,9 @@ def _read_points(path: Path, pixels: NDArray) -> tuple[NDArray, NDArray]:
     points = np.stack([pd.to_numeric(table[axis], errors="coerce").to_numpy(float) for axis in "xy"], axis=1)
     outside = ~((points >= 0) & (points <= pixels.shape[1::-1])).all(axis=1)
     if outside.any():
-        raise InputError(f"Row {outside.argmax() + 2} of {path} is not a point in its image. Give x and y in pixels.")
+        raise InputError(
+            f"Row {table.index[outside][0]} of {path} is not a point in its image. Give x and y in pixels."
+        )
     codes = {name: code for code, name in enumerate(CELL_TYPES)} | {"": UNKNOWN_TYPE}
     if unknown := sorted(set(table["type"].str.lower()) - set(codes)):
         raise InputError(f"{path} has the type {unknown[0]!r}. Use {', '.join(CELL_TYPES)}, or leave it empty.")
