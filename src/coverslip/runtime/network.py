@@ -3,11 +3,15 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
 
 import numpy as np
 
-from coverslip.runtime.hardware import devices
+from coverslip.errors import InputError, RunError
+from coverslip.runtime.hardware import cache_folder, devices
+from coverslip.store.keys import digest
 
 if TYPE_CHECKING:
     import torch
@@ -25,6 +29,11 @@ class Network:
     """Makes a module from float32 N×3×H×W in 0..255 to one tensor. A warm run on a CPU never calls it."""
     gpu_batch: int = 64
     gpu_precision: Precision = "float16"
+
+    @property
+    def converted_path(self) -> Path:
+        """Where its OpenVINO form is cached."""
+        return cache_folder() / "openvino" / digest(self.key, self.size, version("openvino")) / "model.xml"
 
 
 class Runner(Protocol):
@@ -45,8 +54,20 @@ def load_network(network: Network) -> Runner:
     """The runner for this process's device. It is made once and kept, so a worker loads it for its first slide only."""
     with _loading:
         if network not in _loaded:
-            _loaded[network] = _make_runner(network)
+            try:
+                _loaded[network] = _make_runner(network)
+            except Exception as error:  # No slide is to blame, so none may be set aside for it.
+                raise RunError(
+                    str(error) if isinstance(error, InputError) else f"A network cannot be loaded: {error!r}"
+                ) from error
         return _loaded[network]
+
+
+def convert_network(network: Network) -> None:
+    """Make the OpenVINO form. Done in a process of its own, this keeps PyTorch out of the ones that extract."""
+    from coverslip.runtime.openvino_runner import converted
+
+    converted(network)
 
 
 def _make_runner(network: Network) -> Runner:

@@ -9,17 +9,16 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from coverslip.runtime.hardware import cache_folder, cores
+from coverslip.runtime.hardware import cores
 from coverslip.runtime.network import Network
 from coverslip.store.atomic import replacing_folder
-from coverslip.store.keys import digest
 
 # OpenVINO reports its import to an analytics service unless that package cannot be imported. The variable covers
 # the processes that this one starts.
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
-import openvino as ov
+import openvino as ov  # noqa: E402
 
 
 class OpenVinoRunner:
@@ -51,13 +50,9 @@ class OpenVinoRunner:
             self._requests.put(request)
 
 
-def converted_path(network: Network) -> Path:
-    return cache_folder() / "openvino" / digest(network.key, network.size, ov.__version__) / "model.xml"
-
-
 def converted(network: Network) -> Path:
     """The network in OpenVINO's format, converted on first use."""
-    path = converted_path(network)
+    path = network.converted_path
     if not path.exists():
         path.parent.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.parent.with_suffix(".lock")):

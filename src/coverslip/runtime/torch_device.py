@@ -29,3 +29,11 @@ def training_dtype(device: torch.device) -> torch.dtype:
     else:
         native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if native else torch.float32
+
+
+def make_repeatable(seed: int) -> None:
+    """The same seed then gives the same weights on one machine."""
+    torch.manual_seed(seed)
+    if torch_device().type == "cuda":
+        torch.use_deterministic_algorithms(True)
+        torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]

@@ -12,7 +12,7 @@ from coverslip.errors import InputError
 Planes = list[Any]
 """The pages of one level: one that holds all three colours, or one for each."""
 
-_OME_MICRONS = {"nm": 1e-3, "µm": 1.0, "μm": 1.0, "um": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}  # noqa: RUF001
+_OME_MICRONS = {"nm": 1e-3, "µm": 1.0, "μm": 1.0, "um": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
 _TAG_MICRONS = {RESUNIT.INCH: 25_400.0, RESUNIT.CENTIMETER: 1e4, RESUNIT.MILLIMETER: 1e3, RESUNIT.MICROMETER: 1.0}
 _NOT_THE_SLIDE = re.compile("label|macro|overview|thumbnail", re.IGNORECASE)
 

@@ -9,8 +9,14 @@ _SAMPLES, _SAMPLE_BYTES = 64, 16_384
 
 
 def digest(*values: Any) -> str:
-    """Sixteen hex digits that change when any of the JSON-like `values` does."""
-    return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:16]
+    """Sixteen hex digits that change when any of the JSON-like `values`, or an array among them, does."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True, default=_plain).encode()).hexdigest()[:16]
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tobytes"):  # An array's text leaves out its middle.
+        return [value.shape, str(value.dtype), hashlib.sha256(value.tobytes()).hexdigest()]
+    return str(value)
 
 
 def fingerprint(path: Path) -> str:

@@ -1,0 +1,14 @@
+from .encoders.listing import list_encoders as list_encoders
+from .errors import InputError as InputError
+from .errors import RunError as RunError
+from .nuclei.training import train_nuclei as train_nuclei
+from .simulation.demo import demo as demo
+from .slides import open_slide as open_slide
+from .study.check import Check as Check
+from .study.check import check as check
+from .study.compare import compare as compare
+from .study.extraction.extract import Extraction as Extraction
+from .study.extraction.extract import extract as extract
+from .study.file.init import init as init
+from .study.run import Results as Results
+from .study.run import run as run

@@ -1,0 +1,5 @@
+import sys
+
+from coverslip.cli import main
+
+sys.exit(main())

@@ -1,0 +1,77 @@
+"""Finding per-slide files, and the slide that each stands for."""
+
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from coverslip.cohort.table import fold_text, some
+from coverslip.errors import InputError
+from coverslip.store.features import FEATURE_SUFFIXES
+from coverslip.store.layout import MARKER
+
+SLIDE_SUFFIXES = (
+    *(".ome.tiff", ".ome.tif", ".ome.btf", ".svs", ".svslide", ".tif", ".tiff", ".btf", ".tf8", ".qptiff", ".ndpi"),
+    *(".vms", ".vmu", ".mrxs", ".scn", ".bif", ".czi", ".dcm", ".avs", ".png", ".jpg", ".jpeg"),
+)
+ANNOTATION_SUFFIXES = (".geojson", ".json", ".xml")
+# What lies beside slides and is plainly not one. Any other file is tried, so that no format is skipped in silence.
+_COMPANIONS = (
+    *(".txt", ".csv", ".tsv", ".xlsx", ".xls", ".md", ".pdf", ".html", ".toml", ".yaml", ".log", ".md5", ".parcel"),
+    *(".ini", ".dat", ".db", ".ndpa", ".qpdata", ".qpproj", ".parquet", ".safetensors", ".py", ".sh"),
+    *ANNOTATION_SUFFIXES,
+    *FEATURE_SUFFIXES,
+)
+
+
+def slide_name(file_name: str) -> str:
+    """A file's name less one known extension. Other dots are part of the name."""
+    known = (*SLIDE_SUFFIXES, *FEATURE_SUFFIXES, *ANNOTATION_SUFFIXES, ".parquet")
+    suffix = next((suffix for suffix in known if file_name.lower().endswith(suffix)), "")
+    return file_name[: len(file_name) - len(suffix)]
+
+
+def slide_key(name: str) -> str:
+    """A slide's name as it is compared. macOS stores accents as separate characters."""
+    return fold_text(unicodedata.normalize("NFC", name))
+
+
+def _walk(inputs: Iterable[Path]) -> Iterator[Path]:
+    seen: set[Path] = set()
+    for root in inputs:
+        if not root.exists():
+            raise InputError(f"{root} does not exist.")
+        if root.is_file():
+            yield root
+        for folder, folders, names in os.walk(root, _refuse if root.is_dir() else None, followlinks=True):
+            if (real := Path(folder).resolve()) in seen or (MARKER in names and Path(folder) != root):
+                folders.clear()
+                continue
+            seen.add(real)
+            folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+            yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+
+
+def _refuse(error: OSError) -> None:
+    raise InputError(f"{error.filename} cannot be searched: {error.strerror}.")
+
+
+def find_slides(inputs: Iterable[Path]) -> list[Path]:
+    found = (path.absolute() for path in _walk(inputs) if not path.name.lower().endswith(_COMPANIONS))
+    return list(dict.fromkeys(found))
+
+
+def find_named(folder: Path, suffixes: Sequence[str]) -> dict[str, Path]:
+    """One file per slide, by its key. Where a slide has several kinds of file, the earlier suffix wins."""
+    found = defaultdict(list)
+    for path in _walk([folder]):
+        if path.name.lower().endswith(tuple(suffixes)):
+            found[slide_key(slide_name(path.name))].append(path.absolute())
+    if not found:
+        raise InputError(f"{folder} holds no {some(suffixes, 8)} files.")
+    for paths in found.values():
+        paths.sort(key=lambda path: [path.name.lower().endswith(suffix) for suffix in suffixes].index(True))
+        if len(paths) > 1 and paths[0].suffix.lower() == paths[1].suffix.lower():
+            raise InputError(f"{paths[0]} and {paths[1]} stand for the same slide. Name a folder that holds only one.")
+    return {key: paths[0] for key, paths in found.items()}

@@ -1,0 +1,97 @@
+"""Finding, fetching and identifying an encoder's files. Nothing here touches the network once they are on disk."""
+
+import json
+import logging
+from pathlib import Path
+
+import huggingface_hub as hub
+from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
+
+from coverslip.errors import InputError
+from coverslip.runtime.hardware import cache_folder
+from coverslip.store.atomic import write_text
+from coverslip.store.keys import checksum, digest
+
+logger = logging.getLogger(__name__)
+
+_CHECKPOINTS = ("model.safetensors", "pytorch_model.bin", "model.safetensors.index.json")
+_CONFIGS = ("config.json", "preprocessor_config.json")
+_PROBE_SECONDS = 10
+
+
+def checkpoint_files(folder: Path) -> list[Path]:
+    """The weights in a folder laid out as on the hub, or none if any part is missing."""
+    found = next((folder / name for name in _CHECKPOINTS if (folder / name).is_file()), None)
+    files = [] if found is None else _shards(found)
+    return files if all(file.is_file() for file in files) else []
+
+
+def _shards(checkpoint: Path) -> list[Path]:
+    if checkpoint.suffix != ".json":
+        return [checkpoint]
+    return [
+        checkpoint.parent / name for name in sorted(set(json.loads(checkpoint.read_bytes())["weight_map"].values()))
+    ]
+
+
+def cached_folder(repo: str) -> Path | None:
+    for name in _CHECKPOINTS:
+        found = hub.try_to_load_from_cache(repo, name)
+        if isinstance(found, str) and checkpoint_files(Path(found).parent):
+            return Path(found).parent
+    return None
+
+
+def download(repo: str) -> Path:
+    """Fetch a model's settings and then its weights, so that weights on disk imply settings on disk."""
+    checkpoint = reachable_checkpoint(repo)
+    logger.info("Downloading %s from Hugging Face.", repo)
+    try:
+        for name in _CONFIGS:
+            if _exists(repo, name):
+                hub.hf_hub_download(repo, name)
+        path = Path(hub.hf_hub_download(repo, checkpoint))
+        for shard in _shards(path):
+            hub.hf_hub_download(repo, shard.name)
+    except OSError as error:
+        raise InputError(
+            f"{repo} could not be downloaded ({error}). Try again, or name a folder of weights."
+        ) from error
+    return path.parent
+
+
+def reachable_checkpoint(repo: str) -> str:
+    """The name of a model's checkpoint, if this user may download it. Only headers are fetched."""
+    for name in _CHECKPOINTS:
+        if _exists(repo, name):
+            return name
+    raise InputError(f"https://huggingface.co/{repo} holds no timm or transformers checkpoint.")
+
+
+def _exists(repo: str, name: str) -> bool:
+    elsewhere = "Or copy its files here and name their folder with `weights` under [models], or with --weights."
+    try:
+        hub.get_hf_file_metadata(hub.hf_hub_url(repo, name), timeout=_PROBE_SECONDS)
+    except EntryNotFoundError:
+        return False
+    except HfHubHTTPError as error:
+        raise InputError(
+            f"Hugging Face refuses the weights of {repo} (HTTP {error.response.status_code}). If the name is right, "
+            f"request access at https://huggingface.co/{repo}, then run `hf auth login` or set HF_TOKEN. {elsewhere}"
+        ) from error
+    except Exception as error:  # The hub's HTTP client, and so its errors, differ between releases.
+        raise InputError(
+            f"The weights of {repo} are not on this machine, and Hugging Face cannot be reached ({error}). "
+            f"Run once with a connection. {elsewhere}"
+        ) from error
+    return True
+
+
+def weights_checksum(folder: Path) -> str:
+    """The SHA-256 of the weights, remembered for as long as the files keep their size and date."""
+    files = checkpoint_files(folder)
+    state = [(file.resolve(), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    memo = cache_folder() / "checksums" / digest(state)
+    if not memo.exists():
+        write_text(memo, ",".join(checksum(file) for file in files))
+    return memo.read_text()

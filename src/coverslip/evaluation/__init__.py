@@ -1,0 +1,1 @@
+"""Cross-validation, and what its predictions show."""

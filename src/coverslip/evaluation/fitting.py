@@ -1,0 +1,78 @@
+"""One learner on one fold: a unit of work, stored under a key of its inputs."""
+
+import dataclasses
+import functools
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import safetensors
+from safetensors.numpy import save_file
+
+import coverslip
+from coverslip.cohort.samples import Samples
+from coverslip.errors import RunError
+from coverslip.learners.cache import cache
+from coverslip.learners.learner import Fit, Model, Training
+from coverslip.outcomes.outcome import Arrays
+from coverslip.store.atomic import replacing
+from coverslip.store.keys import checksum, digest
+
+
+@dataclass(frozen=True, eq=False)
+class FitUnit:
+    """The samples to score come without their outcomes."""
+
+    model: Model
+    training: Training
+    scored: Samples
+    folder: Path = Path()
+    cache_bytes: int = 1 << 30
+
+    @functools.cached_property
+    def path(self) -> Path:
+        inputs = [self._inputs(samples) for samples in (self.training.samples, self.scored)]
+        learned_from = self.training.outcome.values, self.training.inner, self.training.seed
+        key = digest(_code(), dataclasses.asdict(self.model), inputs, learned_from)
+        return self.folder / f"{key}.safetensors"
+
+    def _inputs(self, samples: Samples) -> object:
+        return [bag.key for bag in samples.bags[self.model.features]] if self.model.features else samples.covariates
+
+
+@functools.cache
+def _code() -> str:
+    """A stored fit is reused only by the code that made it."""
+    root = Path(coverslip.__file__).parent
+    return digest([checksum(file) for part in ("learners", "outcomes") for file in sorted((root / part).rglob("*.py"))])
+
+
+def fit_and_score(unit: FitUnit) -> tuple[Fit, np.ndarray]:
+    learner, target = unit.model.learner, unit.training.outcome.target
+    cache.budget = unit.cache_bytes
+    fit = learner.fit(unit.model, unit.training)
+    scores = learner.predict(unit.model, fit.state, unit.scored, target) if len(unit.scored) else fit.scores[:0]
+    if not (np.isfinite(fit.scores).all() and np.isfinite(scores).all()):
+        raise RunError("Its scores are not numbers. The features may hold values too large for float32 arithmetic.")
+    return fit, scores
+
+
+def run_unit(unit: FitUnit) -> None:
+    fit, scores = fit_and_score(unit)
+    state = {f"state/{name}": value for name, value in fit.state.items()}
+    save_arrays(unit.path, state | {"training": fit.scores, "held_out": fit.held_out, "scored": scores}, fit.notes)
+
+
+def load_unit(unit: FitUnit) -> tuple[Fit, np.ndarray]:
+    with safetensors.safe_open(unit.path, "numpy") as file:
+        arrays, notes = {name: file.get_tensor(name) for name in file.keys()}, file.metadata()["notes"]  # noqa: SIM118
+    state = {name.removeprefix("state/"): value for name, value in arrays.items() if name.startswith("state/")}
+    return Fit(state, arrays["training"], arrays["held_out"], json.loads(notes)), arrays["scored"]
+
+
+def save_arrays(path: Path, arrays: Arrays, notes: object = None) -> None:
+    with replacing(path) as draft:
+        save_file(
+            {name: np.ascontiguousarray(value) for name, value in arrays.items()}, draft, {"notes": json.dumps(notes)}
+        )

@@ -1,0 +1,103 @@
+"""Metrics with intervals, from predictions that were made fold by fold."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from coverslip.cohort.folds import Split
+from coverslip.cohort.samples import Samples
+from coverslip.evaluation.cross_validation import Fitted
+from coverslip.outcomes.outcome import Arrays, Outcome
+
+RESAMPLES = 1000
+SHARED_TRAINING = 1.0
+"""Widens intervals over several folds. See docs/results.md."""
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+class Scored:
+    """Samples with each model's out-of-sample predictions. Metrics are taken within a fold, and then averaged."""
+
+    def __init__(
+        self, samples: Samples, outcome: Outcome, folds: np.ndarray, columns: dict[str, Arrays], seed: int
+    ) -> None:
+        self.samples, self.outcome, self.folds, self.columns, self.seed = samples, outcome, folds, columns, seed
+        self.fold_rows = {str(name): np.flatnonzero(folds == name) for name in dict.fromkeys(folds)}
+        self._metrics: dict[str, Arrays] = {}
+
+    @classmethod
+    def gather(
+        cls,
+        samples: Samples,
+        outcome: Outcome,
+        splits: Sequence[Split],
+        fitted: Mapping[str, Mapping[str, Fitted]],
+        seed: int,
+    ) -> "Scored":
+        rows = np.concatenate([split.scored for split in splits])
+        folds = np.repeat([split.name for split in splits], [len(split.scored) for split in splits])
+        columns = {
+            model: {
+                name: np.concatenate([fitted[s.name][model].columns[name] for s in splits]) for name in first.columns
+            }
+            for model, first in fitted[splits[0].name].items()
+        }
+        return cls(samples.take(rows), outcome.take(rows), folds, columns, seed)
+
+    def take(self, rows: np.ndarray) -> "Scored":
+        columns = {model: {name: column[rows] for name, column in own.items()} for model, own in self.columns.items()}
+        return Scored(self.samples.take(rows), self.outcome.take(rows), self.folds[rows], columns, self.seed)
+
+    def estimates(self, model: str) -> dict[str, Estimate]:
+        found = {metric: self._estimate(values) for metric, values in self._resampled(model).items()}
+        return {metric: Estimate(*np.clip(own, 0, 1).tolist()) for metric, own in found.items()}
+
+    def differences(self, model: str, reference: str) -> dict[str, Estimate]:
+        """Paired: both models meet the same resamples."""
+        other = self._resampled(reference)
+        return {metric: self._estimate(values - other[metric]) for metric, values in self._resampled(model).items()}
+
+    def by_fold(self, model: str) -> Arrays:
+        return {metric: values[:, 0] for metric, values in self._resampled(model).items()}
+
+    @cached_property
+    def _weights(self) -> list[np.ndarray]:
+        """For each fold: a row of ones, then the resamples of patients, then any of hospitals."""
+        rng, samples = np.random.default_rng(self.seed), self.samples
+        by_hospital = len(set(samples.groups)) < len(set(samples.patients))
+        units = [samples.patients, samples.groups] if by_hospital else [samples.patients]
+        return [
+            np.vstack([np.ones(len(rows)), *(_resample(own[rows], rng) for own in units)])
+            for rows in self.fold_rows.values()
+        ]
+
+    def _resampled(self, model: str) -> Arrays:
+        """Each metric as folds × rows of `_weights`."""
+        if model not in self._metrics:
+            pairs = zip(self.fold_rows.values(), self._weights, strict=True)
+            folds = [self.outcome.metrics(self.columns[model], rows, weights) for rows, weights in pairs]
+            self._metrics[model] = {metric: np.array([fold[metric] for fold in folds]) for metric in folds[0]}
+        return self._metrics[model]
+
+    def _estimate(self, values: np.ndarray) -> Estimate:
+        """A fold of few hospitals varies too little when they are resampled, so the wider of the two intervals holds."""
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # An undefined metric is NaN.
+            means = np.nanmean(values, 0)
+            low, high = np.nanquantile(means[1:].reshape(-1, RESAMPLES), [0.025, 0.975], axis=1)
+            limits = np.array([min(means[0], np.nanmin(low)), max(means[0], np.nanmax(high))])
+        widening = SHARED_TRAINING if len(values) > 1 else 1
+        return Estimate(float(means[0]), *(means[0] + widening * (limits - means[0])).tolist())
+
+
+def _resample(units: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """How often each sample is drawn. Drawing one unit fewer than there are keeps the variance right when they are few."""
+    names, unit = np.unique(units, return_inverse=True)
+    return rng.multinomial(max(1, len(names) - 1), np.full(len(names), 1 / len(names)), RESAMPLES)[:, unit]

@@ -1,0 +1,71 @@
+"""What a reviewer asks of a survival model, beyond its metrics. Each patient counts once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from coverslip.evaluation.cross_validation import SLIDES
+from coverslip.evaluation.scoring import Scored
+from coverslip.learners.tabular import fit_scaling
+from coverslip.outcomes.survival import Survival
+from coverslip.outcomes.survival.inference import HazardRatio, hazard_ratios, log_rank
+from coverslip.outcomes.survival.outcome import survival_column
+from coverslip.outcomes.survival.risk_sets import median_time
+
+RISK_TERM = "slides risk, per SD"
+_PATIENTS_PER_BIN, _MAX_BINS = 40, 5
+
+
+@dataclass(frozen=True, eq=False)
+class SurvivalFindings:
+    outcome: Survival
+    median_follow_up: float
+    high_risk: np.ndarray
+    log_rank_p: float
+    alone: HazardRatio
+    adjusted: dict[str, HazardRatio]
+    calibration: dict[float, np.ndarray]
+    """For each horizon, a row per group of patients: predicted survival, then observed with its limits."""
+
+
+def survival_findings(scored: Scored, terms: list[str]) -> SurvivalFindings:
+    """For the headline model. `terms` names the columns of the covariates."""
+    _, first, patient = np.unique(scored.samples.patients, return_index=True, return_inverse=True)
+    outcome, folds, columns = scored.outcome.take(first), scored.folds[first], scored.columns[SLIDES]
+    assert isinstance(outcome, Survival)
+
+    def per_patient(values: np.ndarray) -> np.ndarray:
+        return np.bincount(patient, values) / np.bincount(patient)
+
+    risk, high = per_patient(columns["risk"]), per_patient(columns["risk_group"] == "high") >= 0.5
+    covariates = scored.samples.covariates[first]
+    scaling = fit_scaling(covariates)
+    varies = scaling["gain"] > 0
+    table = np.c_[risk, np.where(np.isnan(covariates), scaling["centre"], covariates)[:, varies]]
+    names = [RISK_TERM, *np.array(terms, str)[varies].tolist()]
+    return SurvivalFindings(
+        outcome=outcome,
+        median_follow_up=median_time(outcome.risk_sets.still_followed()),
+        high_risk=high,
+        log_rank_p=log_rank(outcome, high, folds),
+        alone=hazard_ratios(outcome, risk[:, None], folds)[0],
+        adjusted=dict(zip(names, hazard_ratios(outcome, table, folds), strict=True)) if varies.any() else {},
+        calibration={
+            t: _calibration(outcome, per_patient(columns[survival_column(t)]), t) for t in outcome.scored_horizons
+        },
+    )
+
+
+def _calibration(outcome: Survival, predicted: np.ndarray, horizon: float) -> np.ndarray:
+    order = np.argsort(predicted, kind="stable")[: np.isfinite(predicted).sum()]
+    rows = []
+    for inside in np.array_split(order, np.clip(len(order) // _PATIENTS_PER_BIN, 2, _MAX_BINS)):
+        if len(inside):
+            sets = outcome.take(inside).risk_sets
+            rows.append(
+                [
+                    predicted[inside].mean(),
+                    *(curve(horizon) for curve in (sets.kaplan_meier(), *sets.kaplan_meier_band())),
+                ]
+            )
+    return np.array(rows).reshape(-1, 4)

@@ -1,0 +1,68 @@
+"""What every learner is given and gives back, and the list of learners."""
+
+import importlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from coverslip.cohort.samples import Samples
+from coverslip.outcomes.outcome import Arrays, Outcome, Target
+
+RECIPE = ("ridge", "hotspot")
+"""The heads that a study uses unless it names its own."""
+PAPER_HEADS = ("mean", "max", "abmil", "transmil")
+HEADS = (*RECIPE, *PAPER_HEADS)
+CLINICAL, PATHOMICS = "clinical", "pathomics"
+
+# Imported on demand, so that only the workers that train a network pay for PyTorch.
+_MODULES = {name: name for name in (*RECIPE, CLINICAL, PATHOMICS)} | dict.fromkeys(PAPER_HEADS, "mil.learner")
+
+
+@dataclass(frozen=True)
+class Model:
+    """One row of the results: a kind of learner on a feature set."""
+
+    name: str
+    kind: str
+    features: str = ""
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def learner(self) -> "Learner":
+        module: Any = importlib.import_module(f"coverslip.learners.{_MODULES[self.kind]}")
+        return module
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    samples: Samples
+    outcome: Outcome
+    inner: np.ndarray
+    """Each sample's inner fold, the same for all learners."""
+    seed: int
+
+    def inner_splits(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The rows to fit on and the rows held out, for each inner fold."""
+        for fold in np.unique(self.inner):
+            yield np.flatnonzero(self.inner != fold), np.flatnonzero(self.inner == fold)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    state: Arrays
+    """All that `predict` needs."""
+    scores: np.ndarray
+    """For the training samples, which fusion and calibration need."""
+    held_out: np.ndarray
+    """Which of those scores come from a model that did not train on the sample."""
+    notes: dict[str, Any] = field(default_factory=dict)
+
+
+class Learner(Protocol):
+    """A module with these two functions."""
+
+    def fit(self, model: Model, training: Training) -> Fit: ...
+
+    def predict(self, model: Model, state: Arrays, samples: Samples, target: Target) -> np.ndarray: ...

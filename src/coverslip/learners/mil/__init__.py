@@ -1,0 +1,1 @@
+"""The survival paper's four multiple-instance heads, and their training."""

@@ -1,0 +1,1 @@
+"""What is predicted. An outcome owns its losses, its strata and its metrics, so nothing else branches on the task."""

@@ -1,0 +1,67 @@
+"""What learners and the evaluation may ask of an outcome.
+
+A model's scores are a samples × `width` matrix. Losses return their own gradient, so that linear models and networks
+share them and none of this needs PyTorch.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Protocol, Self
+
+import numpy as np
+
+Arrays = dict[str, np.ndarray]
+Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]
+"""From scores to a negative log-likelihood, summed over samples, and its gradient."""
+
+
+class BagLoss(Protocol):
+    """A loss that is a sum over samples, for networks that see a few bags at a time."""
+
+    @property
+    def width(self) -> int: ...
+
+    def __call__(self, outputs: np.ndarray, rows: np.ndarray) -> tuple[float, np.ndarray]: ...
+
+
+class Target(Protocol):
+    """What is predicted, without anyone's value: all that a saved model needs in order to speak."""
+
+    @property
+    def width(self) -> int: ...
+
+    def bag_scores(self, outputs: np.ndarray) -> np.ndarray:
+        """Scores from the outputs of a network that was trained on the bag loss."""
+
+    def columns(self, scores: np.ndarray, calibration: Arrays) -> Arrays:
+        """The columns of `predictions.csv`."""
+
+
+class Outcome(Protocol):
+    """The true values for some samples."""
+
+    @property
+    def target(self) -> Target: ...
+
+    @property
+    def strata(self) -> np.ndarray:
+        """What folds should be balanced in."""
+
+    @property
+    def values(self) -> Arrays: ...
+
+    def __len__(self) -> int: ...
+
+    def take(self, rows: np.ndarray) -> Self: ...
+
+    def loss(self, scores: np.ndarray) -> tuple[float, np.ndarray]: ...
+
+    def bag_loss(self) -> BagLoss: ...
+
+    def quality(self, scores: np.ndarray) -> float:
+        """The headline metric, higher being better. NaN where these samples do not define it."""
+
+    def calibrate(self, scores: np.ndarray, held_out: np.ndarray) -> Arrays:
+        """What `Target.columns` needs, from training scores of which those marked `held_out` are out of sample."""
+
+    def metrics(self, columns: Mapping[str, np.ndarray], rows: np.ndarray, weights: np.ndarray) -> Arrays:
+        """Each metric on `rows`, once for every row of `weights`, which counts how often each sample is drawn."""

@@ -1,0 +1,1 @@
+"""Slides and cohorts with a known answer, for the demo and the tests."""

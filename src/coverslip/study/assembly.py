@@ -1,0 +1,121 @@
+"""From the table and the usable slides to samples with outcomes."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from coverslip.cohort.bags import Bag
+from coverslip.cohort.clinical import Clinical, Exclusion
+from coverslip.cohort.covariates import Coding, choose_coding
+from coverslip.cohort.follow_up import read_events, read_follow_up, time_unit_in
+from coverslip.cohort.matching import Match
+from coverslip.cohort.samples import Samples
+from coverslip.cohort.table import some
+from coverslip.cohort.values import Column, canonical
+from coverslip.errors import InputError
+from coverslip.outcomes.survival import Survival, SurvivalTarget
+from coverslip.outcomes.survival.outcome import default_horizons
+from coverslip.study.file.sections import OutcomeSection, Study
+from coverslip.study.inventory import Inventory
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    samples: Samples
+    outcome: Survival
+    slides: list[list[Match]]
+    """Each sample's."""
+    columns: dict[str, Column]
+    """The covariates, subgroups, hospital and hold-out column, as typed."""
+    codings: list[Coding]
+    excluded: list[Exclusion]
+
+
+def assemble(
+    study: Study, clinical: Clinical, inventory: Inventory, sets: Mapping[str, list[str]], unlisted: frozenset[str]
+) -> Cohort:
+    """`sets` gives the members of each feature set. Bags are made for those whose files are all in the inventory."""
+    cohort, holdout = study.cohort, study.validation.holdout
+    by_sample = defaultdict(list)
+    for match in inventory.matches:
+        by_sample[match.patient if cohort.unit == "patient" else match.key].append(match)
+    found = list(by_sample.values())
+    if not found:
+        raise InputError(
+            f"No slide can be used. {some((f'{own.id}: {own.reason}' for own in inventory.excluded[::-1]), 2)}"
+        )
+    survival, reasons = _read_outcome(study.outcome, clinical, [own[0].patient for own in found])
+    if cohort.hospital:
+        cells = _column(study, clinical, cohort.hospital, found).cells
+        reasons |= {row: f"{cohort.hospital} is missing" for row, cell in enumerate(cells) if cell is None}
+    reasons |= {
+        row: "they are in none of the folds of `splits`" for row, own in enumerate(found) if own[0].patient in unlisted
+    }
+    rows = np.array([row for row in range(len(found)) if row not in reasons], int)
+    if not len(rows):
+        raise InputError(f"No patient is left: for the first, {reasons[0]}.")
+    slides = [found[row] for row in rows]
+    names = [*cohort.covariates, *cohort.subgroups, cohort.hospital, holdout and holdout.column]
+    columns = {name: _column(study, clinical, name, slides) for name in names if name}
+    codings = [choose_coding(columns[name], cohort.coding.get(name)) for name in cohort.covariates]
+    patients = np.array([clinical.patients[own[0].patient] for own in slides])
+    samples = Samples(
+        ids=patients if cohort.unit == "patient" else np.array([own[0].name for own in slides]),
+        patients=patients,
+        groups=np.array([canonical(cell) for cell in columns[cohort.hospital].cells])
+        if cohort.hospital
+        else np.char.lower(patients),
+        covariates=np.hstack([np.empty((len(rows), 0)), *(coding.encode(columns[coding.name]) for coding in codings)]),
+        bags={
+            name: [
+                Bag(tuple(tuple(inventory.features[member][m.key] for member in members) for m in own))
+                for own in slides
+            ]
+            for name, members in sets.items()
+            if set(members) <= set(inventory.features)
+        },
+    )
+    excluded = _excluded(clinical, inventory, [(found[row], reason) for row, reason in sorted(reasons.items())], slides)
+    return Cohort(samples, survival.take(rows), slides, columns, codings, excluded)
+
+
+def _column(study: Study, clinical: Clinical, name: str, slides: list[list[Match]]) -> Column:
+    """The hospital and the hold-out set belong to the patient, so that no patient can be on two sides."""
+    patients, holdout = [own[0].patient for own in slides], study.validation.holdout
+    if study.cohort.unit == "patient" or name in (study.cohort.hospital, holdout and holdout.column):
+        return clinical.column(name, patients)
+    return clinical.column(name, patients, study.cohort.slide, [own[0].listed for own in slides])
+
+
+def _read_outcome(stated: OutcomeSection, clinical: Clinical, patients: list[str]) -> tuple[Survival, dict[int, str]]:
+    status = clinical.column(stated.event, patients)
+    event = read_events(status, stated.event_value, stated.censored_value)
+    # Each column is read only for the patients it speaks of: the dead may have several follow-up rows that disagree.
+    uses = (
+        [(stated.time, event == 1), (stated.censored_time, event == 0)]
+        if stated.censored_time
+        else [(stated.time, event >= 0)]
+    )
+    times = [clinical.column(name, np.where(used, patients, "").tolist()) for name, used in uses]
+    time, reasons = read_follow_up(event, status, times[0], times[1] if len(times) > 1 else None)
+    unit = stated.time_unit or time_unit_in(stated.time)
+    horizons = default_horizons(unit) if stated.horizons is None else tuple(sorted(set(map(float, stated.horizons))))
+    return Survival(time, event == 1, SurvivalTarget(unit, horizons)), reasons
+
+
+def _excluded(
+    clinical: Clinical, inventory: Inventory, dropped: list[tuple[list[Match], str]], kept: list[list[Match]]
+) -> list[Exclusion]:
+    reasons = {own[0].patient: reason for own, reason in dropped}
+    used = {own[0].patient for own in kept}
+    patients = [
+        Exclusion("patient", name, reasons.get(key, "they have no usable slide"))
+        for key, name in clinical.patients.items()
+        if key not in used
+    ]
+    slides = [
+        Exclusion("slide", match.name, f"its patient is excluded: {reason}") for own, reason in dropped for match in own
+    ]
+    return patients + clinical.excluded + inventory.excluded + slides

@@ -1,0 +1,89 @@
+"""Checking a study in seconds."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from coverslip.cohort.clinical import Exclusion
+from coverslip.encoders.catalogue import Encoder, catalogued
+from coverslip.encoders.resolve import find_encoder, require_access
+from coverslip.runtime.hardware import cores, devices
+from coverslip.runtime.progress import duration
+from coverslip.study import description
+from coverslip.study.extraction.order import Job
+from coverslip.study.extraction.survey import OK
+from coverslip.study.plan import Plan, models_of, plan_study, to_extract
+from coverslip.study.preparation import encoder_names, order_for, with_jobs
+
+# Rough rates for an estimate, from docs/benchmarks.md.
+_GFLOP_PER_CORE, _GFLOP_PER_GPU, _TILES_READ_PER_CORE, _PATHOMICS_CORE_SECONDS_MM2 = 90, 100_000, 300, 2.5
+_PATHOMICS_BYTES_MM2 = 2.5e6
+_TISSUE_SHARE, _SMALL_IMAGE_MM2 = 0.35, 4.0
+
+
+@dataclass(frozen=True)
+class Check:
+    """What a run would do. Printing it gives the text that the command shows."""
+
+    facts: dict[str, str]
+    cautions: list[str]
+    excluded: list[Exclusion]
+
+    def __str__(self) -> str:
+        width = max(map(len, self.facts))
+        lines = [f"{name:<{width}}  {value}" for name, value in self.facts.items()]
+        lines += [f"\nNote: {caution}" for caution in self.cautions]
+        by_reason: dict[tuple[str, str], list[str]] = {}
+        for own in self.excluded:
+            by_reason.setdefault((own.kind, own.reason), []).append(own.id)
+        lines += ["\nExcluded"] * bool(by_reason)
+        lines += [
+            f"  {len(ids)} {kind}(s), because {reason}\n    {', '.join(ids)}"
+            for (kind, reason), ids in by_reason.items()
+        ]
+        return "\n".join(lines)
+
+
+def check(study: Path | str) -> Check:
+    """Who is used or excluded and why, the folds, access to weights, and the expected work. Nothing is written to `out`.
+
+    Raises `InputError` for anything that would stop a run. A slide may still prove to hold no tissue.
+    """
+    plan, work, licence = plan_study(study, scan=False), {}, None
+    if to_extract(plan.study):
+        plan, work, licence = _extraction(plan)
+    covariates = {f"Covariate {name}": text for name, text in description.covariate_facts(plan).items()}
+    models = {"Models": ", ".join(model.name for model in models_of(plan.study))}
+    facts = description.cohort_facts(plan) | covariates | models | work
+    return Check(facts, description.cautions(plan, licence), plan.cohort.excluded)
+
+
+def _extraction(plan: Plan) -> tuple[Plan, dict[str, str], str | None]:
+    found = {name: find_encoder(name, plan.study.models.weights) for name in encoder_names(plan.study)}
+    for name in (name for name, ready in found.items() if not ready):
+        require_access(name)
+    order = order_for(plan.study, [ready for ready in found.values() if ready])
+    plan, jobs = with_jobs(plan, order)
+    waiting = [job for job in jobs if job.file.status == OK and not (all(found.values()) and job.is_done())]
+    entries = [ready.entry if ready else catalogued(name) or catalogued("phikon") for name, ready in found.items()]
+    facts = {
+        f"Weights of {name}": f"in {ready.folder}" if ready else "will be downloaded" for name, ready in found.items()
+    }
+    facts["Extraction"] = _estimate(waiting, [entry for entry in entries if entry]) if waiting else "done"
+    return plan, facts, order.nuclei_model.licence if order.nuclei_model else None
+
+
+def _estimate(jobs: list[Job], encoders: list[Encoder]) -> str:
+    order, areas = jobs[0].order, [job.file.area_mm2 for job in jobs]
+    tissue_mm2 = sum(max(min(area, _SMALL_IMAGE_MM2), area * _TISSUE_SHARE) for area in areas)
+    tiles = tissue_mm2 / (order.tiles.mpp * order.tiles.size / 1000) ** 2
+    rate = _GFLOP_PER_CORE * cores() if devices() == ["cpu"] else _GFLOP_PER_GPU * len(devices())
+    seconds = tiles * (sum(entry.gflop for entry in encoders) / rate + bool(encoders) / _TILES_READ_PER_CORE / cores())
+    seconds += order.pathomics * tissue_mm2 * _PATHOMICS_CORE_SECONDS_MM2 / cores()
+    size = (
+        4 * tiles * sum(entry.dimension or 1024 for entry in encoders)
+        + order.pathomics * tissue_mm2 * _PATHOMICS_BYTES_MM2
+    )
+    return (
+        f"{len(jobs)} slides to do: roughly {duration(seconds)} on {', '.join(devices())} with {cores()} cores, and "
+        f"{size / 1e9:.2g} GB, if a third of each whole slide is tissue"
+    )

@@ -1,0 +1,1 @@
+"""Per-slide work: from files to tissue, nuclei and feature sets in a store."""

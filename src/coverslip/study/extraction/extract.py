@@ -1,0 +1,92 @@
+"""Per-slide work alone, for people who bring their own modelling."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from coverslip.cohort.files import find_slides
+from coverslip.encoders.resolve import fetch_encoder
+from coverslip.errors import InputError, RunError
+from coverslip.store.layout import Store
+from coverslip.study.extraction.order import Order
+from coverslip.study.extraction.slide_table import write_slide_table
+from coverslip.study.extraction.supervise import assign_jobs, carry_out
+from coverslip.study.extraction.survey import OK, SlideFile, survey_slides
+from coverslip.study.file.reading import validated
+from coverslip.study.file.sections import PathomicsSection, TilesSection
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Extraction:
+    out: Path
+    slides: list[dict[str, Any]]
+    """The rows of `slides.csv` for these inputs."""
+    features: dict[str, Path]
+    """The folder of each feature set."""
+
+    def __str__(self) -> str:
+        done = sum(row["status"] == OK for row in self.slides)
+        lines = [f"{done} of {len(self.slides)} files are done. {self.out / 'slides.csv'} lists them all."]
+        return "\n".join(lines + [f"{name}: {folder}" for name, folder in self.features.items()])
+
+
+def extract(
+    inputs: Path | str | Iterable[Path | str],
+    out: Path | str,
+    *,
+    encoders: str | Sequence[str] = (),
+    nuclei: bool = False,
+    pathomics: bool = False,
+    slide_mpp: float | None = None,
+    weights: Mapping[str, Path | str] | None = None,
+    regions: Path | str | None = None,
+    region_classes: Sequence[str] | None = None,
+    masks: Path | str | None = None,
+    tiles: Mapping[str, Any] | None = None,
+    cells: Mapping[str, Any] | None = None,
+) -> Extraction:
+    """Find tissue in slides (files or folders), and store what is asked for. Run again, it does only what is missing.
+
+    `slide_mpp` is the scale of slides that carry none. `tiles` and `cells` take the keys of a study file's `[tiles]` and
+    `[pathomics]`. A slide that cannot be used is listed with its reason, and the rest go on.
+    """
+    paths = find_slides(map(Path, [inputs] if isinstance(inputs, Path | str) else inputs))
+    if not paths:
+        raise InputError("There are no slides among the inputs.")
+    folders = {name: Path(folder) for name, folder in (weights or {}).items()}
+    order = Order(
+        store=Store(Path(out).absolute()),
+        tiles=validated(TilesSection, tiles or {}, "tiles"),
+        cells=validated(PathomicsSection, cells or {}, "pathomics"),
+        encoders=tuple(
+            fetch_encoder(name, folders) for name in member_names([encoders] if isinstance(encoders, str) else encoders)
+        ),
+        nuclei=nuclei,
+        pathomics=pathomics,
+        regions=Path(regions) if regions else None,
+        region_classes=list(region_classes) if region_classes else None,
+        masks=Path(masks) if masks else None,
+    )
+    surveyed = assign_jobs(order, survey_slides([SlideFile(path, slide_mpp) for path in paths]))
+    refused = [job.file for job in surveyed if job.file.status != OK]
+    jobs = carry_out(order, surveyed)
+    done = [job for job in jobs if job.file.status == OK]
+    if not done:
+        error = InputError if len(refused) == len(jobs) else RunError
+        raise error(
+            f"No slide could be used. {jobs[0].file.name}: {jobs[0].file.reason}\n{Path(out) / 'slides.csv'} lists them all."
+        )
+    for file in refused:
+        logger.warning("%s is set aside: %s", file.name, file.reason)
+    if pathomics:
+        write_slide_table(order, done, order.store.root / "pathomics.parquet")
+    return Extraction(order.store.root, [job.file.row() for job in jobs], order.feature_folders)
+
+
+def member_names(encoders: Iterable[str]) -> list[str]:
+    """Each encoder once, whatever ensembles it is in, so that nothing is computed or stored twice."""
+    return list(dict.fromkeys(member.strip() for name in encoders for member in name.split("+")))

@@ -1,0 +1,146 @@
+"""What is to be made from each slide, and the keys under which it is stored."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from coverslip.encoders.resolve import ReadyEncoder
+from coverslip.learners.learner import PATHOMICS
+from coverslip.store.features import recorded
+from coverslip.store.keys import digest, fingerprint
+from coverslip.store.layout import Store
+from coverslip.study.extraction.survey import SlideFile
+from coverslip.study.file.sections import PathomicsSection, TilesSection
+
+if TYPE_CHECKING:
+    from coverslip.nuclei import NucleiModel
+    from coverslip.runtime import Network
+
+# Raise a method's number when it gives other results, so that old and new never mix in one feature set.
+_METHODS = {"tissue": 1, "embedding": 1, "nuclei": 1, PATHOMICS: 1}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Order:
+    """The same for every slide."""
+
+    store: Store
+    tiles: TilesSection
+    encoders: tuple[ReadyEncoder, ...] = ()
+    cells: PathomicsSection = PathomicsSection()
+    nuclei: bool = False
+    pathomics: bool = False
+    regions: Path | None = None
+    region_classes: list[str] | None = None
+    masks: Path | None = None
+
+    @cached_property
+    def nuclei_model(self) -> "NucleiModel | None":
+        if not (self.nuclei or self.pathomics) or self.cells.nuclei:
+            return None
+        from coverslip.nuclei import load_model
+
+        return load_model(self.cells.model)
+
+    @property
+    def networks(self) -> list["Network"]:
+        return [own.network for own in (*self.encoders, self.nuclei_model) if own]
+
+    @cached_property
+    def tissue_settings(self) -> dict[str, Any]:
+        rule = {"rule": self.tiles.tissue, "quality_control": self.tiles.quality_control}
+        regions = self.regions and sorted(name.casefold() for name in self.region_classes or ["*"])
+        return {"method": _METHODS["tissue"], "regions": regions} | ({"rule": "supplied"} if self.masks else rule)
+
+    @cached_property
+    def nuclei_settings(self) -> dict[str, Any]:
+        model = self.nuclei_model.key if self.nuclei_model else "supplied"
+        return {
+            "method": _METHODS["nuclei"],
+            "tissue": self.tissue_settings,
+            "model": model,
+            "types": self.cells.cell_types,
+        }
+
+    @cached_property
+    def feature_settings(self) -> dict[str, dict[str, Any]]:
+        """All that decides each feature set. Device and precision are no part of it."""
+        tiles = self.tiles.model_dump(exclude={"tissue", "quality_control"}) | {"icc": "ignored"}
+        shared = {"method": _METHODS["embedding"], "tissue": self.tissue_settings, "tiles": tiles}
+        found = {encoder.entry.name: shared | {"encoder": encoder.identity} for encoder in self.encoders}
+        if self.pathomics:
+            kept = self.cells.cell_filter and ("supplied epithelium" if self.cells.epithelium else "epithelium")
+            found[PATHOMICS] = {"method": _METHODS[PATHOMICS], "nuclei": self.nuclei_settings, "cells": kept or "all"}
+        return found
+
+    @cached_property
+    def tissue_folder(self) -> Path:
+        return self.store.folder("tissue", self.tissue_settings["rule"], self.tissue_settings)
+
+    @cached_property
+    def nuclei_folder(self) -> Path:
+        return self.store.folder(
+            "nuclei", self.nuclei_model.name if self.nuclei_model else "supplied", self.nuclei_settings
+        )
+
+    @cached_property
+    def feature_folders(self) -> dict[str, Path]:
+        scale = f"-{self.tiles.mpp:g}um-{self.tiles.size}px"
+        labels = {name: name + ("" if name == PATHOMICS else scale) for name in self.feature_settings}
+        return {name: self.store.folder("features", labels[name], own) for name, own in self.feature_settings.items()}
+
+
+@dataclass(frozen=True)
+class Job:
+    """An order for one slide, with the files that accompany it."""
+
+    order: Order
+    file: SlideFile
+    regions: Path | None = None
+    mask: Path | None = None
+    nuclei: Path | None = None
+    epithelium: Path | None = None
+
+    def source(self, product: str) -> str:
+        """A fingerprint of the inputs of `product`, by which a stale file or another slide's is told from this one's."""
+        extras = {"nuclei": [self.nuclei], PATHOMICS: [self.nuclei, self.epithelium]}.get(product, [])
+        companions = [path and fingerprint(path) for path in (self.regions, self.mask, *extras)]
+        return digest(self.file.fingerprint, self.file.mpp, companions)
+
+    def tissue_path(self, suffix: str) -> Path:
+        return self.order.tissue_folder / f"{self.file.name}{suffix}"
+
+    @property
+    def nuclei_path(self) -> Path:
+        return self.order.nuclei_folder / f"{self.file.name}.parquet"
+
+    def features_path(self, name: str) -> Path:
+        return self.order.feature_folders[name] / f"{self.file.name}.h5"
+
+    def tissue_measures(self) -> dict[str, Any] | None:
+        """What was measured of the tissue, if the store holds this slide's."""
+        try:
+            about = json.loads(self.tissue_path(".json").read_bytes())
+        except (OSError, ValueError):
+            return None
+        whole = all(self.tissue_path(suffix).exists() for suffix in (".geojson", ".jpg"))
+        return about["measures"] if whole and about["source"] == self.source("tissue") else None
+
+    def has_nuclei(self) -> bool:
+        from coverslip.nuclei import read_nuclei_metadata
+
+        return self.nuclei_path.exists() and read_nuclei_metadata(self.nuclei_path).get("source") == self.source(
+            "nuclei"
+        )
+
+    def missing_features(self) -> list[str]:
+        stored = {name: recorded(self.features_path(name)).get("source") for name in self.order.feature_folders}
+        return [name for name, source in stored.items() if source != self.source(name)]
+
+    def is_done(self) -> bool:
+        measures = self.tissue_measures()
+        if not measures or not measures["tissue_mm2"] or self.missing_features():
+            return False
+        return not (self.order.nuclei or self.order.pathomics) or self.has_nuclei()

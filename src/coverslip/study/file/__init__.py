@@ -1,0 +1,1 @@
+"""The study file: its keys, its presets, reading it and proposing one."""

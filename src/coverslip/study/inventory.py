@@ -1,0 +1,146 @@
+"""The files that a study will use, and whose they are."""
+
+import dataclasses
+import fnmatch
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from coverslip.cohort.clinical import Clinical, Exclusion
+from coverslip.cohort.files import find_named, find_slides, slide_key, slide_name
+from coverslip.cohort.matching import Match, match_slides, tcga_kinds
+from coverslip.cohort.table import some
+from coverslip.cohort.values import numbers
+from coverslip.errors import InputError
+from coverslip.runtime.workers import Failure
+from coverslip.store.features import FEATURE_SUFFIXES, FeatureFile, describe, require_finite
+from coverslip.study.extraction.survey import OK, SlideFile, look_at, survey_slides
+from coverslip.study.file.sections import CohortSection
+
+
+@dataclass(frozen=True)
+class Inventory:
+    matches: list[Match]
+    """The slides that are still in the study."""
+    slides: list[SlideFile]
+    features: dict[str, dict[str, FeatureFile]]
+    """By the name of the set, and then by slide key."""
+    excluded: list[Exclusion]
+    refused: tuple[SlideFile, ...] = ()
+
+    def without(self, reasons: Mapping[str, str]) -> "Inventory":
+        """With these slides, by key, moved to the excluded."""
+        gone = [Exclusion("slide", match.name, reasons[match.key]) for match in self.matches if match.key in reasons]
+        kept = [match for match in self.matches if match.key not in reasons]
+        return dataclasses.replace(self, matches=kept, excluded=self.excluded + gone)
+
+    def with_slides(self, slides: list[SlideFile]) -> "Inventory":
+        """With newer knowledge of the slide files. A slide stays if any file of its name can be used."""
+        usable = [file for file in slides if file.status == OK]
+        keys, lost = {file.key for file in usable}, [file for file in slides if file.status != OK]
+        spare = [Exclusion("slide", str(file.path), file.reason) for file in lost if file.key in keys]
+        inventory = dataclasses.replace(
+            self, slides=usable, excluded=self.excluded + spare, refused=(*self.refused, *lost)
+        )
+        return inventory.without({file.key: file.reason for file in lost if file.key not in keys})
+
+
+def take_inventory(
+    cohort: CohortSection, clinical: Clinical, sets: list[str], use_slides: bool, scan: bool
+) -> Inventory:
+    """A slide counts only if every feature set has it, so that all models meet the same patients.
+
+    With `scan`, every value of the ready-made features is read, to find any that is not a number.
+    """
+    paths = find_slides([cohort.slides]) if use_slides and cohort.slides else []
+    if use_slides and not paths:
+        raise InputError(f"{cohort.slides} holds no slides.")
+    found = {name: find_named(cohort.features[name], FEATURE_SUFFIXES) for name in sets}
+    files = {
+        slide_key(slide_name(path.name)): path for own in (*(f.values() for f in found.values()), paths) for path in own
+    }
+    names, unwanted = _selected(files, cohort.slide_pattern)
+    matches, excluded = match_slides(names, clinical, cohort.slide, unwanted)
+    if len(kinds := tcga_kinds(match.name for match in matches)) > 1 and not cohort.slide_pattern and not cohort.slide:
+        raise InputError(
+            f"The files mix kinds of TCGA slide ({some(f'{count} {kind}' for kind, count in kinds.items())}). "
+            'Set `slide_pattern` under [cohort]: "*-DX1.*" takes one diagnostic slide per patient, and "*" takes all.'
+        )
+    inventory = Inventory(matches, [], {}, excluded)
+    for name, own in found.items():
+        inventory = _with_features(inventory, name, own, scan)
+    if use_slides:
+        inventory = _with_surveyed(inventory, paths, cohort, clinical)
+    return _without_twins(inventory)
+
+
+def _selected(files: Mapping[str, Path], pattern: str | None) -> tuple[dict[str, str], dict[str, Exclusion]]:
+    names, unwanted = {}, {}
+    for key, path in files.items():
+        name = slide_name(path.name)
+        if not pattern or any(fnmatch.fnmatchcase(own.casefold(), pattern.casefold()) for own in (path.name, name)):
+            names[key] = name
+        else:
+            unwanted[key] = Exclusion("slide", name, f"its name does not match {pattern}")
+    if not names:
+        raise InputError(
+            f"No file matches `slide_pattern` {pattern!r}. Files are named {some((p.name for p in files.values()), 3)}."
+        )
+    return names, unwanted
+
+
+def _scanned(path: Path) -> FeatureFile:
+    found = describe(path)
+    require_finite(path)
+    return found
+
+
+def _with_features(inventory: Inventory, name: str, paths: Mapping[str, Path], scan: bool) -> Inventory:
+    keys = [match.key for match in inventory.matches if match.key in paths]
+    results = look_at(_scanned if scan else describe, [paths[key] for key in keys], f"Reading {name} files")
+    files = {key: own for key, own in zip(keys, results, strict=True) if not isinstance(own, Failure)}
+    reasons = {match.key: f"it has no file in {name}" for match in inventory.matches if match.key not in paths}
+    reasons |= {key: own.reason for key, own in zip(keys, results, strict=True) if isinstance(own, Failure)}
+    _require_one_kind(name, list(files.values()))
+    return dataclasses.replace(inventory, features=inventory.features | {name: files}).without(reasons)
+
+
+def _require_one_kind(name: str, files: list[FeatureFile]) -> None:
+    for trait in dict.fromkeys(["width", *(trait for file in files for trait in file.origin)]):
+        values = [(file.origin | {"width": file.width}).get(trait) for file in files]
+        example = {str(value): file.path.name for value, file in zip(values, files, strict=True) if value is not None}
+        if len(example) > 1:
+            raise InputError(
+                f"The files of {name} differ in {trait}: {some(f'{value} in {file}' for value, file in example.items())}. "
+                "One folder must hold one encoder's features, at one scale."
+            )
+
+
+def _with_surveyed(inventory: Inventory, paths: list[Path], cohort: CohortSection, clinical: Clinical) -> Inventory:
+    matches = inventory.matches
+    scales: list[float | None] = [None if isinstance(cohort.mpp, str) else cohort.mpp] * len(matches)
+    if isinstance(cohort.mpp, str):
+        column = clinical.column(cohort.mpp, [m.patient for m in matches], cohort.slide, [m.listed for m in matches])
+        scales = [None if math.isnan(value) else value for value in numbers(column).tolist()]
+    stated = {match.key: scale for match, scale in zip(matches, scales, strict=True)}
+    files = [SlideFile(path, stated[key]) for path in paths if (key := SlideFile(path).key) in stated]
+    absent = stated.keys() - {file.key for file in files}
+    return inventory.without(dict.fromkeys(absent, "it has features but no slide")).with_slides(survey_slides(files))
+
+
+def _without_twins(inventory: Inventory) -> Inventory:
+    """One image under two patients would be on both sides of a fold, and nothing says whose it is."""
+    prints = {file.key: file.fingerprint for file in inventory.slides}
+    prints = prints or {key: file.fingerprint for key, file in next(iter(inventory.features.values()), {}).items()}
+    copies = defaultdict(list)
+    for match in inventory.matches:
+        copies[prints[match.key]].append(match)
+    reasons = {}
+    for first, *others in (twins for twins in copies.values() if len(twins) > 1):
+        reasons |= {match.key: f"it is a copy of {first.name}" for match in others}
+        if any(match.patient != first.patient for match in others):
+            names = some(match.name for match in (first, *others))
+            reasons |= {match.key: f"the same file is given to several patients: {names}" for match in (first, *others)}
+    return inventory.without(reasons)

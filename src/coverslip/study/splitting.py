@@ -1,0 +1,81 @@
+"""A study's folds and hold-out set."""
+
+import numpy as np
+
+from coverslip.cohort.clinical import Clinical
+from coverslip.cohort.files import slide_key, slide_name
+from coverslip.cohort.folds import Split, assign_folds
+from coverslip.cohort.matching import Match
+from coverslip.cohort.split_files import ListedFold, read_splits
+from coverslip.cohort.table import some
+from coverslip.cohort.values import canonical
+from coverslip.errors import InputError
+from coverslip.evaluation.cross_validation import FINAL
+from coverslip.study.assembly import Cohort
+from coverslip.study.file.sections import Study
+
+MIN_TRAINING_EVENTS = 2
+
+
+def listed_folds(study: Study, clinical: Clinical, matches: list[Match]) -> tuple[list[ListedFold], frozenset[str]]:
+    """The user's own folds, if any, and the patients whom neither they nor the hold-out set include."""
+    if not study.validation.splits:
+        return [], frozenset()
+    listed = clinical.listed(study.cohort.slide) if study.cohort.slide else []
+    patient_of = {slide_key(slide_name(slide)): patient for patient, slide, _ in listed}
+    patient_of |= {match.key: match.patient for match in matches} | {slide_key(own): own for own in clinical.everyone}
+    folds = read_splits(study.validation.splits, study.cohort.patient, patient_of)
+    patients = sorted({match.patient for match in matches})
+    held = {patient for patient, is_held in zip(patients, _held_out(study, clinical, patients), strict=True) if is_held}
+    return folds, frozenset(patients) - held - {patient for fold in folds for patient in fold.scored}
+
+
+def _held_out(study: Study, clinical: Clinical, patients: list[str]) -> np.ndarray:
+    if not (holdout := study.validation.holdout):
+        return np.zeros(len(patients), bool)
+    cells, wanted = clinical.column(holdout.column, patients).cells, {canonical(value) for value in holdout.value}
+    held = np.array([cell is not None and canonical(cell) in wanted for cell in cells])
+    if held.all() or not held.any():
+        raise InputError(
+            f"{'Every' if held.any() else 'No'} patient has {holdout.column!r} equal to {some(holdout.value)}, so `holdout` "
+            f"splits nothing. The column holds {some(sorted(set(filter(None, cells))))}."
+        )
+    return held
+
+
+def make_splits(study: Study, clinical: Clinical, cohort: Cohort, listed: list[ListedFold]) -> list[Split]:
+    """The folds, then the final split."""
+    patients, groups = [own[0].patient for own in cohort.slides], cohort.samples.groups
+    held = _held_out(study, clinical, patients)
+    rows, count = np.flatnonzero(~held), study.validation.folds
+    if listed:
+        sides = [[rows[[patients[row] in side for row in rows]] for side in (f.train, f.scored)] for f in listed]
+    else:
+        if len(set(groups[rows])) < count:
+            kind = "hospitals" if study.cohort.hospital else "patients"
+            raise InputError(
+                f"{count} folds need {count} {kind}, and there are {len(set(groups[rows]))}. Lower `folds`."
+            )
+        fold = assign_folds(groups[rows], cohort.outcome.strata[rows], count, study.seed)
+        sides = [[rows[fold != index], rows[fold == index]] for index in range(count)]
+    splits = [Split(str(index), train, scored) for index, (train, scored) in enumerate(sides)]
+    for split in splits:
+        _require_sound(split, cohort)
+    if all(np.isnan(cohort.outcome.take(s.scored).quality(np.zeros((len(s.scored), 1)))) for s in splits):
+        raise InputError("In no fold does a patient outlive another's event, so there is no c-index. Lower `folds`.")
+    return [*splits, Split(FINAL, rows, np.flatnonzero(held))]
+
+
+def _require_sound(split: Split, cohort: Cohort) -> None:
+    groups, patients = cohort.samples.groups, cohort.samples.patients[split.train]
+    if shared := sorted(set(groups[split.train]) & set(groups[split.scored])):
+        raise InputError(
+            f"Fold {split.name} of `splits` has hospitals on both sides ({some(shared)}). Remove `hospital` or `splits`."
+        )
+    if not len(split.scored):
+        raise InputError(f"Fold {split.name} of `splits` has no patient with a usable slide and outcome.")
+    if (events := len(set(patients[cohort.outcome.event[split.train]]))) < MIN_TRAINING_EVENTS:
+        raise InputError(
+            f"Fold {split.name} would train on {events} event(s), and needs {MIN_TRAINING_EVENTS}. "
+            "Check `event_value` under [outcome], or add patients."
+        )

@@ -1,0 +1,66 @@
+"""Small cohorts with a known answer."""
+
+import csv
+
+import h5py
+import numpy as np
+
+from coverslip.cohort.bags import Bag
+from coverslip.cohort.folds import Split, assign_folds, inner_folds
+from coverslip.cohort.samples import Samples
+from coverslip.learners.learner import Training
+from coverslip.outcomes.survival import Survival, SurvivalTarget
+from coverslip.simulation.cohorts import simulate_survival
+from coverslip.store.features import describe
+
+TARGET = SurvivalTarget("days", (365.0, 1095.0))
+
+
+def write_bag(path, features, coords=None):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with h5py.File(path, "w") as file:
+        file["features"] = np.asarray(features, np.float32)
+        if coords is not None:
+            file["coords"] = coords
+    return path
+
+
+def write_table(path, columns):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([list(columns), *zip(*columns.values(), strict=True)])
+    return path
+
+
+def make_cohort(folder, patients=80, *, signal=1.5, width=12, tiles=(5, 20), seed=0):
+    """Bags in `folder/bags` and `clinical.csv`. Each patient has a look of their own, and its first part is the risk."""
+    rng = np.random.default_rng(seed)
+    looks, age = rng.normal(size=(patients, width)), rng.normal(60, 10, patients).round()
+    time, event = simulate_survival(signal * looks[:, 0] + 0.05 * (age - 60), rng)
+    ids, bags = np.array([f"P{index:03}" for index in range(patients)]), []
+    looks[:, 1:3] = looks[:, :1] + 0.3 * looks[:, 1:3]
+    for name, look in zip(ids, looks, strict=True):
+        path = write_bag(folder / "bags" / f"{name}.h5", look + rng.normal(size=(rng.integers(*tiles), width)))
+        bags.append(Bag(((describe(path),),)))
+    columns = {"case": ids, "age": age, "days": time, "status": np.where(event, "Dead", "Alive")}
+    columns |= {"sex": rng.choice(["F", "M"], patients), "site": rng.choice(list("ABCDEF"), patients)}
+    write_table(folder / "clinical.csv", columns)
+    return Samples(ids, ids, ids, age[:, None], {"bags": bags}), Survival(time, event, TARGET)
+
+
+def training_of(samples, outcome, seed=0):
+    return Training(samples, outcome, inner_folds(samples.groups, samples.patients, outcome.strata, seed), seed)
+
+
+def splits_of(samples, outcome, folds=5, seed=0):
+    fold = assign_folds(samples.groups, outcome.strata, folds, seed)
+    return [Split(str(index), np.flatnonzero(fold != index), np.flatnonzero(fold == index)) for index in range(folds)]
+
+
+def write_study(folder, *, top="", cohort='features = { bags = "bags" }', outcome="", rest=""):
+    path = folder / "study.toml"
+    path.write_text(
+        f'out = "out"\n{top}\n[cohort]\ntable = "clinical.csv"\npatient = "case"\n{cohort}\n'
+        f'[outcome]\ntime = "days"\nevent = "status"\nevent_value = "Dead"\n{outcome}\n{rest}\n',
+        encoding="utf-8",
+    )
+    return path
