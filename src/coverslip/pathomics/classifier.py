@@ -70,7 +70,8 @@ def fit_classifier(features: np.ndarray, types: np.ndarray, *, gamma: float = 0.
     values = (values - mean) / scale
     centres = KMeans(_CENTRES, n_init=1, random_state=0).fit(values).cluster_centers_
     mapping = Nystroem(gamma=1.0, n_components=_CENTRES, random_state=0).fit(centres)
-    machine = LinearSVC(C=cost, class_weight="balanced", dual=False).fit(mapping.transform(values), types[usable])
+    mapped = mapping.transform(_within(values, centres))
+    machine = LinearSVC(C=cost, class_weight="balanced", dual=False).fit(mapped, types[usable])
     weights = mapping.normalization_.T @ machine.coef_.T
     return CellClassifier(mean, scale, mapping.components_, weights, machine.intercept_)
 
@@ -83,4 +84,9 @@ def _unskewed(features: np.ndarray) -> np.ndarray:
 
 
 def _kernel(values: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    return np.exp(-scipy.spatial.distance.cdist(values, centres, "sqeuclidean"))
+    return np.exp(-scipy.spatial.distance.cdist(_within(values, centres), centres, "sqeuclidean"))
+
+
+def _within(values: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Far from every centre the kernel knows nothing, so an extreme nucleus counts as the most extreme one it knows."""
+    return values.clip(centres.min(axis=0), centres.max(axis=0))
