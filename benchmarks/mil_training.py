@@ -1,4 +1,4 @@
-"""An epoch of each head beside the paper's plain float32 loop, on bags of 4,000 × 1,024. With --study, whole studies."""
+"""An epoch of each head beside the paper's plain loop, on bags of 4,000 × 1,024. With --study, a whole study too."""
 
 import argparse
 import sys
@@ -63,13 +63,22 @@ def main(heads, patients, study):
             per_bag[kind] = seconds(plain_epoch(kind, paths[:count]), 2) / count
             trainer = Trainer(HEADS[kind], MilSettings(), training_of(samples, outcome), "bags", np.arange(count))
             ours = seconds(trainer.run_epoch) / count
-            print(f"{kind:9} plain {1e3 * per_bag[kind]:7.1f}  ours {1e3 * ours:6.1f} ms/bag  {per_bag[kind] / ours:.1f}×", flush=True)
+            print(
+                f"{kind:9} plain {1e3 * per_bag[kind]:7.1f}  ours {1e3 * ours:6.1f} ms/bag  "
+                f"{per_bag[kind] / ours:.1f}×",
+                flush=True,
+            )
         if study:
             import coverslip
 
-            ours = seconds(lambda: coverslip.run(write_study(folder, cohort='features = { bags = "bags" }\ncovariates = "age"')), 1)
+            ours = seconds(
+                lambda: coverslip.run(write_study(folder, cohort='features = { bags = "bags" }\ncovariates = "age"')), 1
+            )
             paper = per_bag["abmil"] * 4 * patients * LEAST_PAPER_EPOCHS
-            print(f"Default study of {patients}: {ours:.0f} s. The paper's ABMIL, from its rate above: {paper:.0f} s. {paper / ours:.0f}×")
+            print(
+                f"Default study of {patients}: {ours:.0f} s. "
+                f"The paper's ABMIL, from its rate above: {paper:.0f} s. {paper / ours:.0f}×"
+            )
 
 
 if __name__ == "__main__":

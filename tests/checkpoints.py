@@ -28,5 +28,7 @@ def write_tiny_encoder(folder, architecture="test_resnet"):
     folder.mkdir(parents=True, exist_ok=True)
     save_file(timm.create_model(architecture, num_classes=0).state_dict(), folder / "model.safetensors")
     shown = {"input_size": [3, 64, 64], "interpolation": "bilinear", "mean": [0.5] * 3, "std": [0.25] * 3}
-    (folder / "config.json").write_text(json.dumps({"architecture": architecture, "num_classes": 0, "pretrained_cfg": shown}))
+    (folder / "config.json").write_text(
+        json.dumps({"architecture": architecture, "num_classes": 0, "pretrained_cfg": shown})
+    )
     return folder

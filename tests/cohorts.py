@@ -8,12 +8,15 @@ import numpy as np
 from coverslip.cohort.bags import Bag
 from coverslip.cohort.folds import Split, assign_folds, inner_folds
 from coverslip.cohort.samples import Samples
-from coverslip.learners.learner import Training
+from coverslip.evaluation.cross_validation import cross_validate
+from coverslip.evaluation.scoring import Scored
+from coverslip.learners.learner import RECIPE, Model, Training
 from coverslip.outcomes.survival import Survival, SurvivalTarget
 from coverslip.simulation.cohorts import simulate_survival
 from coverslip.store.features import describe
 
 TARGET = SurvivalTarget("days", (365.0, 1095.0))
+DEFAULT_MODELS = [*(Model(kind, kind, "bags", {"guided": True}) for kind in RECIPE), Model("clinical", "clinical")]
 
 
 def write_bag(path, features, coords=None):
@@ -32,7 +35,7 @@ def write_table(path, columns):
 
 
 def make_cohort(folder, patients=80, *, signal=1.5, width=12, tiles=(5, 20), seed=0):
-    """Bags in `folder/bags` and `clinical.csv`. Each patient has a look of their own, and its first part is the risk."""
+    """Bags in `folder/bags` and `clinical.csv`. Each patient has their own look, whose first part is the risk."""
     rng = np.random.default_rng(seed)
     looks, age = rng.normal(size=(patients, width)), rng.normal(60, 10, patients).round()
     time, event = simulate_survival(signal * looks[:, 0] + 0.05 * (age - 60), rng)
@@ -54,6 +57,13 @@ def training_of(samples, outcome, seed=0):
 def splits_of(samples, outcome, folds=5, seed=0):
     fold = assign_folds(samples.groups, outcome.strata, folds, seed)
     return [Split(str(index), np.flatnonzero(fold != index), np.flatnonzero(fold == index)) for index in range(folds)]
+
+
+def scored_by_recipe(samples, outcome, seed):
+    splits = splits_of(samples, outcome, seed=seed)
+    return Scored.gather(
+        samples, outcome, splits, cross_validate(DEFAULT_MODELS, samples, outcome, splits, seed=seed), seed
+    )
 
 
 def write_study(folder, *, top="", cohort='features = { bags = "bags" }', outcome="", rest=""):

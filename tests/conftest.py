@@ -15,3 +15,18 @@ def real_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("COVERSLIP_DATA does not name a folder of real data")
     return Path(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Tests neither read nor fill the user's cache of converted networks."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("COVERSLIP_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    from checkpoints import write_tiny_encoder
+
+    return write_tiny_encoder(tmp_path_factory.mktemp("tiny"))

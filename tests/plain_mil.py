@@ -1,4 +1,4 @@
-"""The paper's heads and loss as it describes them, one bag at a time in float32: the oracle and the benchmark's peer."""
+"""The paper's heads and loss as it describes them, one bag at a time: the oracle and the benchmark's peer."""
 
 import math
 

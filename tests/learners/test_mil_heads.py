@@ -39,7 +39,9 @@ def test_stacked_bags_give_the_plain_outputs_and_gradients(kind):
     loss = DiscreteLoss(np.array([1.0, 2, 3, 4, 5]), np.array([True, False, True, True, True]))
     rows = np.array([0, 1, 4])
     expected = torch.stack([plain(bag.double()) for bag in bags])
-    total = sum(plain_loss(row, *truth) for row, truth in zip(expected, [(0, False), (0, True), (3, False)], strict=True))
+    total = sum(
+        plain_loss(row, *truth) for row, truth in zip(expected, [(0, False), (0, True), (3, False)], strict=True)
+    )
     total.backward()
     outputs = fast(torch.cat(bags), [1, 37, 300])
     value, gradient = loss(outputs.detach().numpy(), rows)

@@ -80,7 +80,7 @@ class Clinical:
         ]
 
     def column(self, name: str, keys: Sequence[str], slide: str | None = None, slides: Sequence[str] = ()) -> Column:
-        """A value for each patient in `keys`. Given the `slide` column and an id per key, only that slide's rows count."""
+        """A value for each patient in `keys`. With a `slide` column and an id per key, only its rows count."""
         sources = [
             (own, own.table.column(name), own.table.column(slide) if slide and own.table.has(slide) else None)
             for own in self._holding(name)

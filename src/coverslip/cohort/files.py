@@ -44,7 +44,8 @@ def _walk(inputs: Iterable[Path]) -> Iterator[Path]:
             raise InputError(f"{root} does not exist.")
         if root.is_file():
             yield root
-        for folder, folders, names in os.walk(root, _refuse if root.is_dir() else None, followlinks=True):
+            continue
+        for folder, folders, names in os.walk(root, onerror=_refuse, followlinks=True):
             if (real := Path(folder).resolve()) in seen or (MARKER in names and Path(folder) != root):
                 folders.clear()
                 continue

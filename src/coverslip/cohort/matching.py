@@ -38,7 +38,8 @@ def match_slides(
     if not matches:
         shown = [slide for _, slide, _ in clinical.listed(column)] if column else clinical.patients.values()
         raise InputError(
-            f"No file matches the table. Files are named {some(names.values(), 3)}, and the table has {some(shown, 3)}. "
+            f"No file matches the table. Files are named {some(names.values(), 3)}, "
+            f"and the table has {some(shown, 3)}. "
             "Set `slide` under [cohort] to a column of file names, or start each file's name with its patient's id."
         )
     return sorted(matches, key=lambda match: (match.patient, match.key)), excluded

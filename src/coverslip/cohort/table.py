@@ -119,7 +119,10 @@ def _sheets(path: Path) -> list[Rows]:
         return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell).strip()
 
     with CalamineWorkbook.from_path(path) as book:
-        sheets = [book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names]
+        sheets = [
+            book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in book.sheet_names
+        ]
     return [[[text(cell) for cell in row] for row in sheet] for sheet in sheets]
 
 

@@ -9,10 +9,9 @@ import numpy as np
 from coverslip.cohort.table import fold_text, some
 from coverslip.errors import InputError
 
-_MISSING = frozenset(
-    ("", "-", "--", "'--", ".", "?", "–", "—", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "missing")
-    + ("unknown", "not reported", "not available", "not applicable", "not evaluated", "not allowed to collect")
-    + ("[unknown]", "[not available]", "[not applicable]", "[not evaluated]", "[not reported]", "[discrepancy]")
+_MISSING = re.compile(
+    r"'?[-–—.?]*|#?n[/.]?a\.?|<na>|nan|null|missing"
+    r"|\[?(unknown|discrepancy|not (reported|available|applicable|evaluated|allowed to collect))\]?"
 )
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d+)?") for mark, other in (".,", ",.")}
@@ -32,7 +31,7 @@ class Column:
 
 
 def is_missing(text: str) -> bool:
-    return fold_text(text) in _MISSING
+    return bool(_MISSING.fullmatch(fold_text(text)))
 
 
 def canonical(value: object) -> str:

@@ -57,7 +57,8 @@ def timm_model(entry: Encoder) -> Any:
     arguments = {key: value for key, value in entry.arguments.items() if not key.startswith(_UNSAFE_TIMM)}
     if arguments.get("mlp_layer") == "SwiGLUPacked":
         arguments["mlp_layer"] = timm.layers.SwiGLUPacked
-    return timm.create_model(entry.architecture, pretrained=False, **{"num_classes": 0} | arguments)
+    arguments.setdefault("num_classes", 0)
+    return timm.create_model(entry.architecture, pretrained=False, **arguments)
 
 
 def _from_timm(entry: Encoder, folder: Path) -> tuple[torch.nn.Module, Forward]:
@@ -87,9 +88,9 @@ def _from_transformers(entry: Encoder, folder: Path) -> tuple[torch.nn.Module, F
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     kind: Any = getattr(transformers, entry.architecture, None)
-    if not (isinstance(kind, type) and issubclass(kind, transformers.PreTrainedModel)):
+    if transformers.PreTrainedModel not in getattr(kind, "__mro__", ()):
         raise InputError(f"{entry.name} is {entry.architecture}, which needs code from outside transformers to run.")
-    config = kind.config_class.from_dict(_without_unsafe(read_config(folder)))  # type: ignore[union-attr]
+    config = kind.config_class.from_dict(_without_unsafe(read_config(folder)))
     whole, report = kind.from_pretrained(
         folder, config=config, local_files_only=True, output_loading_info=True, ignore_mismatched_sizes=True
     )

@@ -14,7 +14,7 @@ from coverslip.evaluation.fitting import FitUnit, fit_and_score, load_unit, run_
 from coverslip.learners import fusion
 from coverslip.learners.learner import CLINICAL, PAPER_HEADS, Fit, Model, Training
 from coverslip.outcomes.outcome import Arrays, Outcome
-from coverslip.runtime.hardware import memory_bytes
+from coverslip.runtime.hardware import memory_bytes, one_blas_thread
 from coverslip.runtime.workers import Failure, Workers, seats
 
 SLIDES, BOTH = "slides", "slides+clinical"
@@ -36,6 +36,10 @@ class Fitted:
     """Its predictions for the scored samples."""
 
 
+def in_this_process(units: Sequence[FitUnit]) -> list[tuple[Fit, np.ndarray]]:
+    return [fit_and_score(unit) for unit in units]
+
+
 def cross_validate(
     models: Sequence[Model],
     samples: Samples,
@@ -43,7 +47,7 @@ def cross_validate(
     splits: Sequence[Split],
     *,
     seed: int,
-    execute: Execute = lambda units: [fit_and_score(unit) for unit in units],
+    execute: Execute = in_this_process,
 ) -> dict[str, dict[str, Fitted]]:
     """Every model and fusion, by split and then by name. A split's scored outcomes are read nowhere below here."""
     trainings = {split.name: _training(samples.take(split.train), outcome.take(split.train), seed) for split in splits}
@@ -52,7 +56,8 @@ def cross_validate(
     found: dict[str, dict[str, tuple[Fit, np.ndarray]]] = {split.name: {} for split in splits}
     for (model, split), result in zip(pairs, execute(units), strict=True):
         found[split.name][model.name] = result
-    return {name: _fused_and_calibrated(found[name], training) for name, training in trainings.items()}
+    with one_blas_thread():
+        return {name: _fused_and_calibrated(found[name], training) for name, training in trainings.items()}
 
 
 def fusions(names: Sequence[str]) -> dict[str, tuple[list[str], fusion.Rule]]:

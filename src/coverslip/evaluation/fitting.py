@@ -16,6 +16,7 @@ from coverslip.errors import RunError
 from coverslip.learners.cache import cache
 from coverslip.learners.learner import Fit, Model, Training
 from coverslip.outcomes.outcome import Arrays
+from coverslip.runtime.hardware import one_blas_thread
 from coverslip.store.atomic import replacing
 from coverslip.store.keys import checksum, digest
 
@@ -33,7 +34,12 @@ class FitUnit:
     @functools.cached_property
     def path(self) -> Path:
         inputs = [self._inputs(samples) for samples in (self.training.samples, self.scored)]
-        learned_from = self.training.outcome.values, self.training.inner, self.training.seed
+        learned_from = (
+            self.training.outcome.values,
+            self.training.samples.covariates,
+            self.training.inner,
+            self.training.seed,
+        )
         key = digest(_code(), dataclasses.asdict(self.model), inputs, learned_from)
         return self.folder / f"{key}.safetensors"
 
@@ -51,8 +57,9 @@ def _code() -> str:
 def fit_and_score(unit: FitUnit) -> tuple[Fit, np.ndarray]:
     learner, target = unit.model.learner, unit.training.outcome.target
     cache.budget = unit.cache_bytes
-    fit = learner.fit(unit.model, unit.training)
-    scores = learner.predict(unit.model, fit.state, unit.scored, target) if len(unit.scored) else fit.scores[:0]
+    with one_blas_thread():
+        fit = learner.fit(unit.model, unit.training)
+        scores = learner.predict(unit.model, fit.state, unit.scored, target) if len(unit.scored) else fit.scores[:0]
     if not (np.isfinite(fit.scores).all() and np.isfinite(scores).all()):
         raise RunError("Its scores are not numbers. The features may hold values too large for float32 arithmetic.")
     return fit, scores

@@ -88,7 +88,7 @@ class Scored:
         return self._metrics[model]
 
     def _estimate(self, values: np.ndarray) -> Estimate:
-        """A fold of few hospitals varies too little when they are resampled, so the wider of the two intervals holds."""
+        """Resampling a fold's few hospitals can vary too little, so the wider of the two intervals holds."""
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # An undefined metric is NaN.
             means = np.nanmean(values, 0)
             low, high = np.nanquantile(means[1:].reshape(-1, RESAMPLES), [0.025, 0.975], axis=1)
@@ -98,6 +98,6 @@ class Scored:
 
 
 def _resample(units: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """How often each sample is drawn. Drawing one unit fewer than there are keeps the variance right when they are few."""
+    """How often each sample is drawn. Drawing one unit fewer keeps the variance right when units are few."""
     names, unit = np.unique(units, return_inverse=True)
     return rng.multinomial(max(1, len(names) - 1), np.full(len(names), 1 / len(names)), RESAMPLES)[:, unit]

@@ -17,5 +17,5 @@ def calibrated_loss(outcome: Outcome, held_out: np.ndarray) -> float:
 
 
 def blend_weights(losses: Sequence[float], prior: Sequence[float]) -> np.ndarray:
-    """Weights for candidates. With few events the best of them is noise, so the prior leads until the data outweigh it."""
+    """Weights for candidates. With few events the best is noise, so the prior leads until the data outweigh it."""
     return softmax(np.log(prior[: len(losses)]) - _TEMPER * np.array(losses))

@@ -9,27 +9,23 @@ from coverslip.outcomes.linear import fit_weights
 from coverslip.outcomes.outcome import Arrays, Outcome
 
 _LEAST_SLOPE = 0.05
-_UNEQUAL = 0.5
-"""The prior SD of a member's weight, as a share of the equal weight."""
+_LEVELLED = 0.25
+_UNEQUAL = 0.3
 _BASELINE_SPREAD, _ADDED_SPREAD = 0.5, 0.3
 
-Rule = Callable[[Outcome, np.ndarray], np.ndarray]
+Rule = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+"""From each member's own calibration slope to the prior mean and SD of its weight."""
 
 
-def among_equals(outcome: Outcome, scores: np.ndarray) -> np.ndarray:
-    """Equal weights, unless the data speak clearly for some members."""
-    equal = _slope(outcome, scores.mean(0)) / len(scores)
-    return fit_weights(outcome.loss, scores, equal, _UNEQUAL * equal * len(scores) ** 0.5)[0].clip(equal / 100)
+def among_equals(slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The average of the calibrated members, unless the data speak clearly for another mix."""
+    prior = (slopes + _LEVELLED * (slopes.mean() - slopes)) / len(slopes)
+    return prior, _UNEQUAL * prior * len(slopes) ** 0.5
 
 
-def onto_baseline(outcome: Outcome, scores: np.ndarray) -> np.ndarray:
+def onto_baseline(slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The first member as it is, and the second only as far as the data show that it adds something."""
-    prior, spread = np.array([_slope(outcome, scores[0]), 0]), np.array([_BASELINE_SPREAD, _ADDED_SPREAD])
-    return fit_weights(outcome.loss, scores, prior, spread)[0].clip([_LEAST_SLOPE, 0])
-
-
-def _slope(outcome: Outcome, scores: np.ndarray) -> float:
-    return max(_LEAST_SLOPE, fit_weights(outcome.loss, scores[None], spread=3.0)[0][0])
+    return np.array([slopes[0], 0]), np.array([_BASELINE_SPREAD, _ADDED_SPREAD])
 
 
 def fuse(members: Sequence[Fit], training: Training, rule: Rule) -> Fit:
@@ -40,16 +36,22 @@ def fuse(members: Sequence[Fit], training: Training, rule: Rule) -> Fit:
     scores = (np.array([member.scores for member in members]) - offsets[:, None]) / spreads[:, None, None]
 
     def weights_from(rows: np.ndarray) -> np.ndarray:
-        weights = rule(training.outcome.take(rows), scores[:, rows])
+        slopes = [_slope(training.outcome, own, rows[m.held_out[rows]]) for own, m in zip(scores, members, strict=True)]
+        (prior, spread), shared = rule(np.array(slopes)), rows[held_out[rows]]
+        weights = fit_weights(training.outcome.take(shared).loss, scores[:, shared], prior, spread)[0].clip(prior / 10)
         return weights / weights.sum()
 
-    weights = weights_from(np.flatnonzero(held_out))
+    weights = weights_from(np.arange(len(held_out)))
     fused = np.tensordot(weights, scores, 1)
     if held_out.all():
         for rows, held in training.inner_splits():
             fused[held] = np.tensordot(weights_from(rows), scores[:, held], 1)
     state = {"offsets": offsets, "weights": weights / spreads}
     return Fit(state, fused, held_out, {"shares": weights.round(3).tolist()})
+
+
+def _slope(outcome: Outcome, scores: np.ndarray, rows: np.ndarray) -> float:
+    return max(_LEAST_SLOPE, fit_weights(outcome.take(rows).loss, scores[None, rows], spread=3.0)[0][0])
 
 
 def predict_fused(state: Arrays, members: Sequence[np.ndarray]) -> np.ndarray:

@@ -11,6 +11,7 @@ import numpy as np
 
 from coverslip.cohort.samples import Samples
 from coverslip.learners.blend import blend_weights, calibrated_loss
+from coverslip.learners.guidance import training_loss
 from coverslip.learners.learner import Fit, Model, Training
 from coverslip.learners.pool import Pool, pool_of, standardise
 from coverslip.outcomes.outcome import Arrays, Target
@@ -25,7 +26,7 @@ _GIVE_UP = 1.0  # Training ends once the held-out loss is this much above its be
 
 def fit(model: Model, training: Training) -> Fit:
     pool, rng = pool_of(training.samples.bags[model.features], model.features), np.random.default_rng(training.seed)
-    splits = [(rows, training.outcome.take(rows)) for rows, _ in training.inner_splits()]
+    splits = [(rows, training_loss(model, training, rows)) for rows, _ in training.inner_splits()]
     weights = initial_weights(pool.tiles.shape[1], len(splits), training.outcome.target.width, rng)
     optimiser, kept, losses = _AdamW(weights), [], []
     for step in range(1, max(_CHECKPOINTS) + 1):
@@ -33,9 +34,9 @@ def fit(model: Model, training: Training) -> Fit:
         tiles *= 2 * rng.integers(2, size=(len(tiles), 1, tiles.shape[2]), dtype=np.int8)
         pooled, backward = forward(weights, tiles)
         wanted = np.zeros_like(pooled)
-        for network, (rows, outcome) in enumerate(splits):
+        for network, (rows, loss) in enumerate(splits):
             for path in range(2):
-                wanted[rows, path, network] = outcome.loss(pooled[rows, path, network])[1]
+                wanted[rows, path, network] = loss(pooled[rows, path, network])[1]
         optimiser.step(backward(wanted))
         report_progress(step / max(_CHECKPOINTS))
         if step in _CHECKPOINTS:
@@ -107,7 +108,7 @@ def forward(weights: Arrays, bags: np.ndarray) -> tuple[np.ndarray, Callable[[np
 
 
 def _held_out(weights: Arrays, pool: Pool, training: Training) -> tuple[np.ndarray, Arrays]:
-    """Each sample's score from the network that did not train on it, and the scaling that puts networks on one scale."""
+    """Each sample's score from the network that did not train on it, and what puts the networks on one scale."""
     pooled = np.concatenate([_pool(_tile_scores(weights, tiles)[0][None])[0] for tiles in pool.bags()])
     offset = pooled.mean(0)
     own = (pooled - offset)[np.arange(len(pooled)), :, np.unique(training.inner, return_inverse=True)[1]]

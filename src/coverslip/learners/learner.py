@@ -10,7 +10,7 @@ import numpy as np
 from coverslip.cohort.samples import Samples
 from coverslip.outcomes.outcome import Arrays, Outcome, Target
 
-RECIPE = ("ridge", "hotspot")
+RECIPE = ("hotspot",)
 """The heads that a study uses unless it names its own."""
 PAPER_HEADS = ("mean", "max", "abmil", "transmil")
 HEADS = (*RECIPE, *PAPER_HEADS)

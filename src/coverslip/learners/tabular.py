@@ -1,32 +1,36 @@
 """A ridge model on one row per sample, shared by every learner that has such a table."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from coverslip.learners.blend import blend_weights, calibrated_loss
 from coverslip.learners.learner import Fit, Training
 from coverslip.outcomes.linear import fit_linear
-from coverslip.outcomes.outcome import Arrays
-
-WIDE_PRIOR = {0.2: 0.25, 0.6: 0.45, 2.0: 0.2, 8.0: 0.07, 32.0: 0.03}
-"""For tables with more columns than events: how far to believe each variance of the log-hazard or logit."""
+from coverslip.outcomes.outcome import Arrays, Loss
 
 _MAX_Z = 5.0
 
 
-def fit_ridge(table: np.ndarray, training: Training, variances: Mapping[float, float]) -> Fit:
+def fit_ridge(
+    table: np.ndarray,
+    training: Training,
+    variances: Mapping[float, float],
+    loss_on: Callable[[np.ndarray], Loss] | None = None,
+) -> Fit:
     """An average of ridge models whose scores have these prior variances. The columns keep their relative scale."""
     outcome, width = training.outcome, training.outcome.target.width
     centre = table.mean(0)
     scale = np.sqrt(table.var(0).sum()) or 1.0
     components, axes = _principal_components((table - centre) / scale)
-    splits = [(outcome.take(rows), components[rows], held) for rows, held in training.inner_splits()]
+    loss_on = loss_on or (lambda rows: outcome.take(rows).loss)
+    whole = loss_on(np.arange(len(table)))
+    splits = [(loss_on(rows), components[rows], held) for rows, held in training.inner_splits()]
     held_out, coefficients = np.zeros((len(variances), len(table), width)), []
     for scores, variance in zip(held_out, variances, strict=True):
-        for seen, rows, held in splits:
-            scores[held] = components[held] @ fit_linear(seen.loss, rows, width, 1 / variance)
-        coefficients.append(fit_linear(outcome.loss, components, width, 1 / variance))
+        for loss, rows, held in splits:
+            scores[held] = components[held] @ fit_linear(loss, rows, width, 1 / variance)
+        coefficients.append(fit_linear(whole, components, width, 1 / variance))
     shares = blend_weights([calibrated_loss(outcome, scores) for scores in held_out], list(variances.values()))
     weights = shares / [scores.std() or 1 for scores in held_out]
     state = {"mean": centre, "coefficients": axes @ np.tensordot(weights, np.array(coefficients), 1) / scale}

@@ -31,7 +31,8 @@ def headline(row: Mapping[Any, Any]) -> str:
         "worse": "The slides rank patients worse than chance, so the model should not be used",
         "inconclusive": "Whether the slides predict survival is inconclusive",
     }[reading(row["low"], row["high"], 0.5)]
-    return f"{opening}: c-index {row['value']:.3f} (95% interval {row['low']:.3f} to {row['high']:.3f}), where 0.5 is chance."
+    limits = f"{row['low']:.3f} to {row['high']:.3f}"
+    return f"{opening}: c-index {row['value']:.3f} (95% interval {limits}), where 0.5 is chance."
 
 
 def added_value(row: Mapping[Any, Any] | None) -> str:

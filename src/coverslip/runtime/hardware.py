@@ -13,6 +13,7 @@ from typing import TypeVar
 
 import platformdirs
 import psutil
+import threadpoolctl
 
 from coverslip.errors import InputError
 
@@ -63,6 +64,11 @@ def _cuda_count() -> int:
         return 0
     count = ctypes.c_int(0)
     return 0 if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)) else count.value
+
+
+def one_blas_thread() -> threadpoolctl.threadpool_limits:
+    """For many small NumPy products. Their threads only wait for each other, a hundredfold so on a busy machine."""
+    return threadpoolctl.threadpool_limits(1, "blas")
 
 
 def cache_folder() -> Path:

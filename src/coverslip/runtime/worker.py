@@ -4,7 +4,6 @@ import logging
 import os
 import pickle
 import signal
-import sys
 import threading
 import time
 import traceback
@@ -52,8 +51,9 @@ def serve() -> None:
     logger.addHandler(channel)
     logger.setLevel(logging.INFO)
     logger.propagate = False
-    while sys.stdin.buffer.peek(1):
-        function, unit = pickle.load(sys.stdin.buffer)
+    orders = open(0, "rb")  # noqa: SIM115
+    while orders.peek(1):
+        function, unit = pickle.load(orders)
         try:
             result = function(unit)
         except InputError as error:

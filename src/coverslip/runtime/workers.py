@@ -78,7 +78,8 @@ class _Worker:
         assert self.process.stdout
         with self.process.stdout as pipe, contextlib.suppress(EOFError, pickle.UnpicklingError):
             while True:
-                events.put((self, *pickle.load(pipe)))
+                kind, value = pickle.load(pipe)
+                events.put((self, kind, value))
         events.put((self, "ended", self.process.wait()))
 
     def begin(self, unit: int, call: tuple[Callable[..., Any], Any]) -> None:

@@ -35,7 +35,7 @@ event_value = "Dead"
 
 
 def demo(out: Path | str = "coverslip-demo", *, patients: int = 60) -> Results:
-    """Simulate a cohort whose slides predict survival, and run a study on it. `out` must be new, or an earlier demo's."""
+    """Simulate a cohort whose slides predict survival, and run a study on it. `out` is new, or an earlier demo's."""
     out = Path(out)
     study = out / "study.toml"
     is_ours = study.is_file() and _NOTE in study.read_text(encoding="utf-8", errors="replace")
@@ -53,8 +53,9 @@ def simulate_cohort(folder: Path, patients: int, seed: int = 0) -> None:
     rng = np.random.default_rng(seed)
     grade, age = rng.uniform(0, 1, patients), rng.normal(63, 9, patients).round()
     days, died = simulate_survival(5 * (grade - 0.5) + 0.05 * (age - 63), rng)
+    ids = [f"SIM-{number:03}" for number in range(1, patients + 1)]
     columns = {
-        "case_id": [f"SIM-{number:03}" for number in range(1, patients + 1)],
+        "case_id": ids,
         "age": age,
         "sex": rng.choice(["female", "male"], patients),
         "days": days,
@@ -69,6 +70,6 @@ def simulate_cohort(folder: Path, patients: int, seed: int = 0) -> None:
 
     def draw(index: int) -> None:
         pixels = simulate_tissue(grade[index], np.random.default_rng([seed, index]), mpp=_MPP)
-        write_slide(folder / "slides" / f"{columns['case_id'][index]}.tiff", pixels, _MPP)
+        write_slide(folder / "slides" / f"{ids[index]}.tiff", pixels, _MPP)
 
     list(map_threads(draw, range(patients)))

@@ -21,7 +21,9 @@ def pyramid(file: tifffile.TiffFile) -> list[Planes]:
     """Levels from finest to coarsest. Labels, macro images and thumbnails are left out."""
     if not len(file.pages):
         raise InputError("it holds no image: the file is probably cut short. Copy it again.")
-    levels = [list(level.pages) for level in _main_series(file).levels] if file.is_ome else _page_levels(file)
+    levels: list[Planes] = (
+        [list(level.pages) for level in _main_series(file).levels] if file.is_ome else _page_levels(file)
+    )
     page = levels[0][0].keyframe
     colours = len(levels[0]) * page.samplesperpixel
     is_colour = page.photometric == PHOTOMETRIC.RGB or page.compression == COMPRESSION.JPEG or len(levels[0]) == 3

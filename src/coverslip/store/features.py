@@ -17,7 +17,7 @@ from coverslip.store.keys import digest, fingerprint
 
 FORMAT_VERSION = 1
 FEATURE_SUFFIXES = (".h5", ".hdf5", ".pt", ".npy")
-"""In order of preference, where a slide has several: CLAM's `.h5` files hold coordinates, and its `.pt` files do not."""
+"""In order of preference, where a slide has several: of CLAM's two files, only the `.h5` holds coordinates."""
 
 _DATASETS = ("features", "feats", "patch_embeddings")
 

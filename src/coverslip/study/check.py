@@ -44,13 +44,12 @@ class Check:
 
 
 def check(study: Path | str) -> Check:
-    """Who is used or excluded and why, the folds, access to weights, and the expected work. Nothing is written to `out`.
+    """Who is used or excluded and why, the folds, access to weights, and the expected work.
 
     Raises `InputError` for anything that would stop a run. A slide may still prove to hold no tissue.
     """
-    plan, work, licence = plan_study(study, scan=False), {}, None
-    if to_extract(plan.study):
-        plan, work, licence = _extraction(plan)
+    plan = plan_study(study, scan=False)
+    plan, work, licence = _extraction(plan) if to_extract(plan.study) else (plan, {}, None)
     covariates = {f"Covariate {name}": text for name, text in description.covariate_facts(plan).items()}
     models = {"Models": ", ".join(model.name for model in models_of(plan.study))}
     facts = description.cohort_facts(plan) | covariates | models | work

@@ -11,7 +11,7 @@ from coverslip.store.tables import write_csv
 
 
 def compare(runs: Iterable[Path | str], out: Path | str | None = None) -> pd.DataFrame:
-    """The c-index of each model as fold mean ± SD, with a column per run's folder and their average. `out` is a CSV file."""
+    """Each model's c-index as fold mean ± SD, with a column per run and their average. `out` is a CSV file."""
     folders = [Path(run).resolve() for run in runs]
     names = [folder.name for folder in folders]
     if missing := [folder for folder in folders if not (folder / "folds.csv").is_file()]:

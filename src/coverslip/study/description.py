@@ -18,8 +18,10 @@ def cohort_facts(plan: Plan) -> dict[str, str]:
     apart = "hospital" if plan.study.cohort.hospital else "patient"
     facts = {
         "Patients": f"{len(patients)} used, {gone.count('patient')} excluded",
-        "Slides": f"{len(plan.used_slides)} used, {gone.count('slide')} excluded; one prediction per {plan.study.cohort.unit}",
-        "Events": f"{patients.event.sum()} ({stated.event} is {some(stated.event_value)}); {(~patients.event).sum()} censored",
+        "Slides": f"{len(plan.used_slides)} used, {gone.count('slide')} excluded; "
+        f"one prediction per {plan.study.cohort.unit}",
+        "Events": f"{patients.event.sum()} ({stated.event} is {some(stated.event_value)}); "
+        f"{(~patients.event).sum()} censored",
         "Median follow-up": "not reached"
         if np.isnan(follow_up)
         else f"{follow_up:g} {patients.target.unit or ''}".strip(),
@@ -44,8 +46,8 @@ def cautions(plan: Plan, nuclei_licence: str | None) -> list[str]:
         origins = [file.origin.get("encoder", "") for own in plan.inventory.features.values() for file in own.values()]
         entries = {entry.name: entry for name in (*members(plan.study), *set(origins)) if (entry := catalogued(name))}
         found += [
-            f"{name} was pretrained on TCGA, and this cohort is from TCGA. It has probably seen these slides, though not "
-            "their outcomes, so this is no external validation of it."
+            f"{name} was pretrained on TCGA, and this cohort is from TCGA. It has probably seen these slides, "
+            "though not their outcomes, so this is no external validation of it."
             for name, entry in entries.items()
             if entry.saw_tcga
         ]

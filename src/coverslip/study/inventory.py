@@ -113,7 +113,8 @@ def _require_one_kind(name: str, files: list[FeatureFile]) -> None:
         example = {str(value): file.path.name for value, file in zip(values, files, strict=True) if value is not None}
         if len(example) > 1:
             raise InputError(
-                f"The files of {name} differ in {trait}: {some(f'{value} in {file}' for value, file in example.items())}. "
+                f"The files of {name} differ in {trait}: "
+                f"{some(f'{value} in {file}' for value, file in example.items())}. "
                 "One folder must hold one encoder's features, at one scale."
             )
 
@@ -137,7 +138,7 @@ def _without_twins(inventory: Inventory) -> Inventory:
     copies = defaultdict(list)
     for match in inventory.matches:
         copies[prints[match.key]].append(match)
-    reasons = {}
+    reasons: dict[str, str] = {}
     for first, *others in (twins for twins in copies.values() if len(twins) > 1):
         reasons |= {match.key: f"it is a copy of {first.name}" for match in others}
         if any(match.patient != first.patient for match in others):

@@ -93,13 +93,16 @@ def to_extract(study: Study) -> list[str]:
 
 def models_of(study: Study) -> list[Model]:
     """In the order of training, which keeps together the models that read the same bags."""
-    training = study.training.model_dump(exclude={"memory_gb"})
+    training = study.training.model_dump(exclude={"memory_gb", "guided"})
+    guided = {"guided": study.training.guided}
     models = [
-        Model(f"{name}/{head}", head, name, training if head in PAPER_HEADS else {})
+        Model(f"{name}/{head}", head, name, training if head in PAPER_HEADS else guided)
         for name in feature_sets(study)
         if name != PATHOMICS
         for head in dict.fromkeys(study.models.heads)
     ]
     if PATHOMICS in feature_sets(study):
-        models.append(Model(PATHOMICS, PATHOMICS, PATHOMICS, {"representative": study.pathomics.representative_tiles}))
+        models.append(
+            Model(PATHOMICS, PATHOMICS, PATHOMICS, guided | {"representative": study.pathomics.representative_tiles})
+        )
     return models + [Model(CLINICAL, CLINICAL)] * bool(study.cohort.covariates)

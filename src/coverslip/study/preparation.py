@@ -8,6 +8,7 @@ from coverslip.errors import InputError, RunError
 from coverslip.store.features import describe
 from coverslip.store.layout import Store
 from coverslip.study.extraction.order import PATHOMICS, Job, Order
+from coverslip.study.extraction.slide_table import write_slide_table
 from coverslip.study.extraction.supervise import assign_jobs, carry_out
 from coverslip.study.extraction.survey import OK
 from coverslip.study.file.sections import Study
@@ -47,6 +48,8 @@ def prepare(plan: Plan) -> tuple[Plan, list[Job]]:
     _, jobs = with_jobs(plan, order)
     jobs = carry_out(order, jobs, plan.inventory.refused)
     done = [job for job in jobs if job.file.status == OK]
+    if order.pathomics:
+        write_slide_table(order, done, study.out)
     made = {name: {job.file.key: describe(job.features_path(name)) for job in done} for name in order.feature_folders}
     inventory = plan.inventory.with_slides([job.file for job in jobs])
     try:

@@ -29,8 +29,8 @@ def write_study_report(
     cautions = description.cautions(plan, model.licence if model else None)
     if not study.cohort.hospital and any(own.auc > _TELLING_AUC for own in hospitals.values()):
         cautions.append(
-            "The features reveal the hospital, and the folds share hospitals, so part of the result may be the hospital "
-            "and not the disease. Set `hospital` under [cohort] to score on hospitals that the model has not seen."
+            "The features reveal the hospital, and the folds share hospitals, so part of the result may be the "
+            "hospital and not the disease. Set `hospital` under [cohort] to score on hospitals that are new to it."
         )
     grid = paper_table({"c-index": found["folds"]})
     shares = pd.DataFrame([job.file.measures for job in jobs]).filter(like="share_")

@@ -37,8 +37,8 @@ def _held_out(study: Study, clinical: Clinical, patients: list[str]) -> np.ndarr
     held = np.array([cell is not None and canonical(cell) in wanted for cell in cells])
     if held.all() or not held.any():
         raise InputError(
-            f"{'Every' if held.any() else 'No'} patient has {holdout.column!r} equal to {some(holdout.value)}, so `holdout` "
-            f"splits nothing. The column holds {some(sorted(set(filter(None, cells))))}."
+            f"{'Every' if held.any() else 'No'} patient has {holdout.column!r} equal to {some(holdout.value)}, "
+            f"so `holdout` splits nothing. The column holds {some(sorted(set(filter(None, cells))))}."
         )
     return held
 
@@ -70,7 +70,8 @@ def _require_sound(split: Split, cohort: Cohort) -> None:
     groups, patients = cohort.samples.groups, cohort.samples.patients[split.train]
     if shared := sorted(set(groups[split.train]) & set(groups[split.scored])):
         raise InputError(
-            f"Fold {split.name} of `splits` has hospitals on both sides ({some(shared)}). Remove `hospital` or `splits`."
+            f"Fold {split.name} of `splits` has hospitals on both sides ({some(shared)}). "
+            "Remove `hospital` or `splits`."
         )
     if not len(split.scored):
         raise InputError(f"Fold {split.name} of `splits` has no patient with a usable slide and outcome.")

@@ -95,7 +95,8 @@ class Trainer:
 
     def _stacks(self, rows: np.ndarray) -> list[np.ndarray]:
         limit = _STACKED_TILES["cpu" if self._device.type == "cpu" else "gpu"] if self.head.stacks else 0
-        cuts, held = [], 0
+        cuts: list[int] = []
+        held = 0
         for place, row in enumerate(rows):
             tiles = min(self._bags[row].tiles, self._settings.max_tiles)
             if place and (held + tiles > limit or place - max(cuts, default=0) == self._settings.accumulation):

@@ -46,7 +46,8 @@ class TransMil(Head):
         kernel = functional.pad(tokens.new_ones(1, 1), (3,) * 4)
         for margin, layer in enumerate(layers):
             kernel = kernel + functional.pad(layer.weight, (margin,) * 4)
-        return _depthwise(tokens.view(side, side, HIDDEN), kernel, sum(layer.bias for layer in layers)).flatten(0, 1)
+        bias = torch.stack([layer.bias for layer in layers]).sum(0)
+        return _depthwise(tokens.view(side, side, HIDDEN), kernel, bias).flatten(0, 1)
 
 
 class Block(nn.Module):
@@ -141,7 +142,7 @@ def _attend(queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor) -> 
 
 
 def _along_tokens(values: torch.Tensor, taps: torch.Tensor) -> torch.Tensor:
-    """Each head's filter along its tokens, as products with a banded matrix, which are far faster than a convolution."""
+    """Each head's filter along its tokens, as products with a banded matrix, which far outrun a convolution."""
     block, reach = _TAPS - 1, _TAPS // 2
     band = functional.pad(taps, (block - 1, block - 1)).unfold(1, 2 * block, 1).flip(1)[:, None]
     blocks = functional.pad(values, (0, 0, reach, reach)).view(len(values), -1, block, _HEAD_WIDTH)

@@ -51,8 +51,8 @@ def extract(
 ) -> Extraction:
     """Find tissue in slides (files or folders), and store what is asked for. Run again, it does only what is missing.
 
-    `slide_mpp` is the scale of slides that carry none. `tiles` and `cells` take the keys of a study file's `[tiles]` and
-    `[pathomics]`. A slide that cannot be used is listed with its reason, and the rest go on.
+    `slide_mpp` is the scale of slides that carry none. `tiles` and `cells` take the keys of a study file's
+    `[tiles]` and `[pathomics]`. A slide that cannot be used is listed with its reason, and the rest go on.
     """
     paths = find_slides(map(Path, [inputs] if isinstance(inputs, Path | str) else inputs))
     if not paths:
@@ -78,12 +78,13 @@ def extract(
     if not done:
         error = InputError if len(refused) == len(jobs) else RunError
         raise error(
-            f"No slide could be used. {jobs[0].file.name}: {jobs[0].file.reason}\n{Path(out) / 'slides.csv'} lists them all."
+            f"No slide could be used. {jobs[0].file.name}: {jobs[0].file.reason}\n"
+            f"{Path(out) / 'slides.csv'} lists them all."
         )
     for file in refused:
         logger.warning("%s is set aside: %s", file.name, file.reason)
     if pathomics:
-        write_slide_table(order, done, order.store.root / "pathomics.parquet")
+        write_slide_table(order, done, order.store.root)
     return Extraction(order.store.root, [job.file.row() for job in jobs], order.feature_folders)
 
 

@@ -29,7 +29,7 @@ class Order:
     store: Store
     tiles: TilesSection
     encoders: tuple[ReadyEncoder, ...] = ()
-    cells: PathomicsSection = PathomicsSection()
+    cells: PathomicsSection
     nuclei: bool = False
     pathomics: bool = False
     regions: Path | None = None
@@ -104,7 +104,7 @@ class Job:
     epithelium: Path | None = None
 
     def source(self, product: str) -> str:
-        """A fingerprint of the inputs of `product`, by which a stale file or another slide's is told from this one's."""
+        """A fingerprint of the inputs of `product`, which tells this slide's file from a stale one."""
         extras = {"nuclei": [self.nuclei], PATHOMICS: [self.nuclei, self.epithelium]}.get(product, [])
         companions = [path and fingerprint(path) for path in (self.regions, self.mask, *extras)]
         return digest(self.file.fingerprint, self.file.mpp, companions)

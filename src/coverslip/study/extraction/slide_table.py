@@ -10,7 +10,7 @@ from coverslip.store.features import open_matrix
 from coverslip.study.extraction.order import PATHOMICS, Job, Order
 
 
-def write_slide_table(order: Order, jobs: Sequence[Job], path: Path) -> None:
+def write_slide_table(order: Order, jobs: Sequence[Job], folder: Path) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -21,6 +21,6 @@ def write_slide_table(order: Order, jobs: Sequence[Job], path: Path) -> None:
     for index, job in enumerate(jobs):
         with open_matrix(job.features_path(PATHOMICS)) as matrix:
             columns[:, index] = slide_vector(matrix[:], representative=order.cells.representative_tiles)
-    table = pa.Table.from_arrays([pa.array([job.file.name for job in jobs]), *columns], ["slide", *names])
-    with replacing(path) as draft:
+    table = pa.Table.from_arrays([pa.array([job.file.name for job in jobs], pa.string()), *columns], ["slide", *names])
+    with replacing(folder / "pathomics.parquet") as draft:
         pq.write_table(table, draft, use_dictionary=False, write_statistics=False)

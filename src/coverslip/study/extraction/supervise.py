@@ -27,14 +27,14 @@ _THREADS_EACH = 4
 def assign_jobs(order: Order, files: Sequence[SlideFile]) -> list[Job]:
     """A job for each file. One that lacks a companion file, or is too coarse for the order, is set aside."""
     wants_cells = order.nuclei or order.pathomics
-    folders = {"regions": (order.regions, ANNOTATION_SUFFIXES)}
+    folders: dict[str, tuple[Path | None, Sequence[str]]] = {"regions": (order.regions, ANNOTATION_SUFFIXES)}
     if wants_cells:
         from coverslip.nuclei import NUCLEI_SUFFIXES
 
         folders |= {
             "nuclei": (order.cells.nuclei, NUCLEI_SUFFIXES),
             "epithelium": (order.cells.epithelium, ANNOTATION_SUFFIXES),
-        }  # type: ignore[dict-item]
+        }
     found = {kind: (folder, find_named(folder, suffixes)) for kind, (folder, suffixes) in folders.items() if folder}
     jobs = []
     for file in files:

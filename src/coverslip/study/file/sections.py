@@ -95,7 +95,8 @@ class OutcomeSection(Section):
 class ModelsSection(Section):
     encoders: Names | None = key(
         None,
-        "Catalogue names, hub ids or names from `features`; `+` joins them per tile. By default `resnet50` and all of `features`.",
+        "Catalogue names, hub ids or names from `features`; `+` joins them per tile. "
+        "By default `resnet50` and all of `features`.",
     )
     heads: Annotated[list[Annotated[str, AfterValidator(_known_head)]], _OneOrMore] = key(
         list(RECIPE), f"From {', '.join(f'`{head}`' for head in HEADS)}.", min_length=1
@@ -140,6 +141,7 @@ class PathomicsSection(Section):
 
 
 class TrainingSection(MilSettings):
+    guided: bool = key(True, "Let the training patients' covariates steady the default recipe and pathomics.")
     memory_gb: Positive | None = key(None, "For bags kept in memory. By default, most of what the job has.")
 
 

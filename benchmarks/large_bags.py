@@ -1,0 +1,47 @@
+"""Memory: a cohort many times its budget, and a bag of 400,000 tiles scored by every head."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from whole_process import measure
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from cohorts import TARGET, make_cohort, training_of, write_study
+
+from coverslip.cohort.bags import Bag
+from coverslip.cohort.samples import Samples
+from coverslip.learners.learner import HEADS, Model
+from coverslip.store.features import describe
+
+
+def score_giant(kind, folder):
+    samples, outcome = make_cohort(folder / "few", 6, width=1024)
+    model = Model(kind, kind, "bags", {} if kind == "hotspot" else {"epochs": 1})
+    state = model.learner.fit(model, training_of(samples, outcome)).state
+    one = np.array(["giant"])
+    giant = Samples(
+        one, one, one, np.empty((1, 0)), {"bags": [Bag(tuple((describe(path),) for path in folder.glob("giant*")))]}
+    )
+    assert np.isfinite(model.learner.predict(model, state, giant, TARGET)).all()
+
+
+def main(folder):
+    make_cohort(folder, 300, width=1024, tiles=(4000, 4001))
+    rest = '[models]\nheads = ["hotspot", "max"]\n[training]\nepochs = 1\nmemory_gb = 0.5\n[validation]\nfolds = 2'
+    seconds, memory = measure(sys.executable, "-m", "coverslip", "run", write_study(folder, rest=rest))
+    print(f"4.9 GB of bags with memory_gb = 0.5: {seconds:.0f} s, {memory:.2f} GB in all processes", flush=True)
+    for index, path in enumerate(sorted((folder / "bags").iterdir())[:100]):
+        path.rename(folder / f"giant{index}.h5")
+    for kind in HEADS:
+        seconds, memory = measure(sys.executable, __file__, kind, folder)
+        print(f"400,000 × 1,024 by {kind}: {seconds:.0f} s, {memory:.2f} GB", flush=True)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) > 1:
+        score_giant(sys.argv[1], Path(sys.argv[2]))
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            main(Path(scratch))

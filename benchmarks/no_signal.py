@@ -1,0 +1,34 @@
+"""Honesty under the null: simulated cohorts whose slides say nothing, through the default recipe."""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from cohorts import make_cohort, scored_by_recipe
+
+from coverslip.evaluation.scoring import SHARED_TRAINING
+
+
+def one_cohort(seed):
+    """Age predicts the outcome, so the primary comparison has a real baseline. Sizes and widths vary with the seed."""
+    rng = np.random.default_rng(seed)
+    with tempfile.TemporaryDirectory() as folder:
+        patients, width = int(rng.integers(60, 240)), int(rng.choice([12, 48, 192]))
+        scored = scored_by_recipe(*make_cohort(Path(folder), patients, signal=0, width=width, seed=seed), seed)
+    return *scored.estimates("slides")["c_index"], scored.differences("slides+clinical", "clinical")["c_index"].low
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cohorts", type=int, default=200)
+    value, low, high, least_gain = np.array([one_cohort(seed) for seed in range(parser.parse_args().cohorts)]).T
+    plain_low, plain_high = (value + (limit - value) / SHARED_TRAINING for limit in (low, high))
+    print(f"Mean c-index: {value.mean():.3f}")
+    print(f"Intervals that cover 0.5: {((low <= 0.5) & (high >= 0.5)).mean():.1%}")
+    print(f"The same without widening: {((plain_low <= 0.5) & (plain_high >= 0.5)).mean():.1%}")
+    print(f"SD of the c-index over the bootstrap's own: {((value - 0.5) / (plain_high - plain_low) * 3.92).std():.2f}")
+    print(f"Primary comparisons that claim a gain: {(least_gain > 0).mean():.1%}")

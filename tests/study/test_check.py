@@ -1,0 +1,149 @@
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from cohorts import make_cohort, write_bag, write_study, write_table
+
+import coverslip
+from coverslip import InputError
+from coverslip.cli import main
+from coverslip.study.file.reading import read_study
+from coverslip.study.plan import models_of, plan_study
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    make_cohort(tmp_path, 30)
+    return tmp_path
+
+
+def with_bags(folder, names):
+    for index, name in enumerate(names):
+        write_bag(folder / "bags" / f"{name}.h5", np.full((2, 3), index))
+
+
+@pytest.mark.parametrize(
+    ("parts", "message"),
+    [
+        ({"rest": "[models]\nhead = ['abmil']"}, "`head` under [models] is not a known key. Did you mean 'heads'?"),
+        ({"rest": "[models]\nheads = ['abmill']"}, "Did you mean 'abmil'?"),
+        ({"rest": "[validaton]"}, "Did you mean 'validation'?"),
+        ({"outcome": "seed = 1"}, "It belongs at the top"),
+        ({"rest": "[validation]\nfolds = 1"}, "`folds` under [validation] is 1"),
+        ({"rest": "[models]\nencoders = ['bag']"}, "Did you mean 'bags'?"),
+        ({"rest": "[validation]\nholdout = { column = 'site', value = 'Z' }"}, "No patient has 'site' equal to Z"),
+        ({"cohort": ""}, "it needs `slides`"),
+        ({"cohort": "features = { bags = 'bags' }\ncovariates = ['agee']"}, "Did you mean 'age'?"),
+        ({"cohort": "features = { bags = 'bags' }\ncovariates = ['days']"}, "part of the outcome"),
+        ({"cohort": "features = { bags = 'bags' }\nhospital = 'sex'"}, "5 folds need 5 hospitals"),
+        ({"cohort": "features = { bags = 'nowhere' }"}, "does not exist"),
+        ({"top": "seed = "}, "not valid TOML"),
+    ],
+)
+def test_a_bad_study_is_refused_with_its_cause_before_any_work(folder, capsys, parts, message):
+    assert main(["run", str(write_study(folder, **parts))]) == 2
+    assert message in capsys.readouterr().err
+    assert not (folder / "out").exists()
+
+
+def test_init_writes_a_study_that_passes_the_check_and_replaces_nothing(folder):
+    study = coverslip.init(folder / "clinical.csv", features=folder / "bags", out=folder / "study.toml")
+    assert coverslip.check(study).facts["Patients"] == "30 used, 0 excluded"
+    assert read_study(study).cohort.covariates == ["age", "sex"]
+    with pytest.raises(InputError, match="exists"):
+        coverslip.init(folder / "clinical.csv", features=folder / "bags", out=study)
+
+
+def test_init_does_not_guess_what_1_means(folder):
+    pd.read_csv(folder / "clinical.csv").replace({"Dead": "1", "Alive": "0"}).to_csv(folder / "clinical.csv")
+    with pytest.raises(InputError, match=r"`event_value` under \[outcome\] is missing"):
+        coverslip.check(coverslip.init(folder / "clinical.csv", features=folder / "bags", out=folder))
+
+
+def test_one_file_under_two_patients_serves_neither_and_mixed_widths_are_refused(folder):
+    shutil.copy(folder / "bags" / "P000.h5", folder / "bags" / "P001.h5")
+    shutil.copy(folder / "bags" / "P002.h5", folder / "bags" / "P002 copy.h5")
+    excluded = coverslip.check(write_study(folder)).excluded
+    assert {own.id for own in excluded if own.kind == "slide"} == {"P000", "P001", "P002 copy"}
+    write_bag(folder / "bags" / "P005.h5", np.ones((2, 7)))
+    with pytest.raises(InputError, match="differ in width"):
+        coverslip.check(folder / "study.toml")
+
+
+def test_tcga_slides_of_mixed_kinds_need_a_pattern_and_tcga_pretraining_is_flagged(tmp_path):
+    cases = [f"TCGA-AA-{number:04}" for number in range(20)]
+    write_table(tmp_path / "clinical.csv", {"case": cases, "days": range(1, 21), "status": ["Dead", "Alive"] * 10})
+    with_bags(tmp_path, [f"{case}-{kind}.UUID" for case in cases for kind in ("01Z-00-DX1", "11A-01-TS1")])
+    with pytest.raises(InputError, match="20 diagnostic, 20 normal"):
+        coverslip.check(write_study(tmp_path))
+    found = coverslip.check(write_study(tmp_path, cohort='features = { phikon = "bags" }\nslide_pattern = "*-DX1.*"'))
+    assert found.facts["Slides"].startswith("20 used, 20 excluded")
+    assert "phikon was pretrained on TCGA" in found.cautions[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "rate", "decay", "patience"), [("blca", 2e-4, 1e-3, 10), ("luad", 1e-4, 5e-4, 5), ("brca", 5e-5, 5e-4, 10)]
+)
+def test_the_examples_hold_the_papers_grid_and_settings(name, rate, decay, patience):
+    study = read_study(EXAMPLES / f"{name}.toml")
+    assert (study.training.learning_rate, study.training.weight_decay, study.training.patience) == (
+        rate,
+        decay,
+        patience,
+    )
+    assert (len(models_of(study)), study.tiles.mpp, study.tiles.tissue) == (7 * 4 + 1, 1.0, "clam")
+
+
+def test_the_brca_example_reads_the_tcga_workbook_and_a_gdc_download(real_data, tmp_path):
+    names = pd.read_csv(real_data / "tables" / "gdc_manifest.tsv", sep="\t")["filename"].str.removesuffix(".svs")
+    with_bags(tmp_path, names)
+    text = (EXAMPLES / "brca.toml").read_text().replace('preset = "survival-paper"', "")
+    (tmp_path / "study.toml").write_text(text.replace('slides = "slides/brca"', 'features = { bags = "bags" }'))
+    shutil.copy(real_data / "tables" / tomllib.loads(text)["cohort"]["table"], tmp_path)
+    assert 1055 <= len(plan_study(tmp_path / "study.toml", scan=False).cohort.samples) <= 1061
+
+
+@pytest.mark.parametrize(
+    "name", ["gdc_brca_old_layout.tsv", "gdc_coad_new_layout.tsv", "cbioportal_lihc.txt", "BLCA_processed.csv"]
+)
+def test_init_understands_downloaded_tables(real_data, tmp_path, name):
+    table = real_data / "tables" / name
+    cells = table.read_text().replace(",", "\t").split()
+    slides = {cell.removesuffix(".svs") for cell in cells if cell.endswith(".svs")}
+    with_bags(tmp_path, sorted(slides or {cell for cell in cells if cell.startswith("TCGA-") and len(cell) == 12}))
+    outcome = plan_study(coverslip.init(table, features=tmp_path / "bags", out=tmp_path), scan=False).cohort.outcome
+    assert len(outcome) > 350
+    assert 0.1 < outcome.event.mean() < 0.5
+
+
+@pytest.mark.parametrize(
+    ("table", "splits", "fault"),
+    [
+        ("BLCA_processed.csv", "splits_blca", None),
+        ("faulty/BRCA_df.csv", None, "914 of the 914 censored patients have a time of 0"),
+        ("BRCA_processed.csv", "faulty/splits_brca", "scored more than once.*never scored"),
+    ],
+)
+def test_the_communitys_files_are_used_and_the_papers_faulty_ones_refused(real_data, tmp_path, table, splits, fault):
+    table = real_data / "tables" / table
+    with_bags(tmp_path, pd.read_csv(table)["slide_id"].str.removesuffix(".svs"))
+    study = coverslip.init(table, features=tmp_path / "bags", out=tmp_path)
+    study.write_text(study.read_text() + (f"splits = '{(real_data / 'tables' / splits).absolute()}'" if splits else ""))
+    if fault:
+        with pytest.raises(InputError, match=fault):
+            coverslip.check(study)
+    else:
+        assert "from your files" in coverslip.check(study).facts["Folds"]
+
+
+def test_help_and_check_import_no_heavy_library(folder):
+    script = "import sys, coverslip.cli as c; c.parser(); assert 'numpy' not in sys.modules; c.main(sys.argv[1:]); "
+    script += "assert not {'torch', 'openvino', 'matplotlib', 'pandas', 'numba'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", script, "check", write_study(folder)], check=True)
