@@ -3,6 +3,7 @@
 import argparse
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from cohorts import make_cohort, scored_by_recipe
 
 from coverslip.evaluation.scoring import SHARED_TRAINING
+from coverslip.runtime.hardware import cores
 
 
 def one_cohort(seed):
@@ -25,7 +27,12 @@ def one_cohort(seed):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cohorts", type=int, default=200)
-    value, low, high, least_gain = np.array([one_cohort(seed) for seed in range(parser.parse_args().cohorts)]).T
+    parser.add_argument("--first", type=int, default=200, help="the first seed; 0 to 199 set the widening")
+    given = parser.parse_args()
+    with ProcessPoolExecutor(cores()) as pool:
+        value, low, high, least_gain = np.array(
+            list(pool.map(one_cohort, range(given.first, given.first + given.cohorts)))
+        ).T
     plain_low, plain_high = (value + (limit - value) / SHARED_TRAINING for limit in (low, high))
     print(f"Mean c-index: {value.mean():.3f}")
     print(f"Intervals that cover 0.5: {((low <= 0.5) & (high >= 0.5)).mean():.1%}")

@@ -10,8 +10,8 @@ from coverslip import InputError
 from coverslip.cohort.clinical import Clinical
 from coverslip.cohort.covariates import choose_coding
 from coverslip.cohort.follow_up import read_events, read_follow_up
-from coverslip.cohort.table import read_table
 from coverslip.cohort.values import Column, numbers
+from coverslip.store.table_reader import read_table
 
 CLEAN = "case,months,status\n007,1.5,Dead\nZoë,20,Alive\n"
 

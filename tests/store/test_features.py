@@ -11,7 +11,7 @@ from coverslip.cohort.bags import Bag
 from coverslip.store.atomic import replacing, replacing_folder
 from coverslip.store.features import describe, require_finite
 from coverslip.store.keys import digest
-from coverslip.store.tables import write_csv
+from coverslip.store.table_writer import write_csv
 
 FEATURES = np.arange(1800, dtype=np.float32).reshape(600, 3)
 COORDS = np.arange(1200).reshape(600, 2)

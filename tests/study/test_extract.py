@@ -40,7 +40,11 @@ def stored(folder, slide):
 def write_slides(folder, count):
     for index in range(count):
         write_aperio(folder / "slides" / f"P{index}.svs", tissue(index / count, 250, index))
-    columns = {"case": [f"P{index}" for index in range(count)], "days": range(count, 0, -1), "status": ["Dead"] * count}
+    columns = {
+        "case": [f"P{index}" for index in range(count)],
+        "days": range(count, 0, -1),
+        "status": ["Alive"] + ["Dead"] * (count - 1),
+    }
     write_table(folder / "clinical.csv", columns)
 
 
@@ -77,13 +81,13 @@ def test_a_bad_slide_is_recorded_and_the_rest_go_on(tmp_path, extract):
     Image.fromarray(tissue()).save(slides / "unscaled.png")
     (slides / "other.vsi").write_bytes(b"unknown")
     (slides / "notes.txt").touch()
-    folder = extract().features["tiny"]
+    folder = extract(tiles={"size": 128}).features["tiny"]
     rows = pd.read_csv(tmp_path / "store" / "slides.csv").fillna("")
     causes = ["no usable tissue", "too coarse", "no format", "corrupt", "", "same name", "same name", "no usable scale"]
     assert [cause in reason for cause, reason in zip(causes, rows["reason"], strict=True)] == [True] * 8
     assert rows.query("status == 'ok'")["slide"].tolist() == [path.stem for path in folder.iterdir()] == ["scratched"]
     features, _, about = stored(folder, "scratched")
-    assert (len(features), about["corrupt_tiles"]) == (117, 4)
+    assert (len(features), about["corrupt_tiles"]) == (22 * 22 - 9, 9)
     assert len(list(tmp_path.glob("store/tissue/*/blank.jpg"))) == 1
 
 
@@ -126,6 +130,9 @@ def test_a_gated_encoder_fails_the_check_and_init_picks_one_that_can_be_reached(
             self.send_header("X-Error-Code", "GatedRepo")
             self.end_headers()
 
+        def log_request(self, *_):
+            requests.append((self.command, self.headers["User-Agent"]))
+
     def command(*arguments):
         own = {
             "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
@@ -136,6 +143,7 @@ def test_a_gated_encoder_fails_the_check_and_init_picks_one_that_can_be_reached(
             [sys.executable, "-m", "coverslip", *arguments], env=own, cwd=tmp_path, capture_output=True, text=True
         )
 
+    requests = []
     write_slides(tmp_path, 10)
     http.server.ThreadingHTTPServer.request_queue_size = 64
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
@@ -148,6 +156,7 @@ def test_a_gated_encoder_fails_the_check_and_init_picks_one_that_can_be_reached(
     assert 'encoders = ["phikon"]' in text
     assert refused.returncode == 2
     assert "request access" in refused.stderr
+    assert all(method == "HEAD" and "torch" not in agent for method, agent in requests)
 
 
 def test_the_paper_preset_reports_its_two_tables(tmp_path, tiny_encoder):

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from coverslip.cohort.table import Table, fold_text, nearest, read_table, some
 from coverslip.cohort.values import Column, canonical, is_missing
 from coverslip.errors import InputError
+from coverslip.store.table_reader import Table, read_table
+from coverslip.text import fold_text, nearest, some
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import Literal
 
 import numpy as np
 
-from coverslip.cohort.table import some
 from coverslip.cohort.values import Column, canonical, numbers, try_numbers
 from coverslip.errors import InputError
+from coverslip.text import some
 
 Kind = Literal["number", "stage", "ordered", "categories"]
 

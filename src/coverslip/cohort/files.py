@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from coverslip.cohort.table import fold_text, some
 from coverslip.errors import InputError
 from coverslip.store.features import FEATURE_SUFFIXES
 from coverslip.store.layout import MARKER
+from coverslip.text import fold_text, some
 
 SLIDE_SUFFIXES = (
     *(".ome.tiff", ".ome.tif", ".ome.btf", ".svs", ".svslide", ".tif", ".tiff", ".btf", ".tf8", ".qptiff", ".ndpi"),

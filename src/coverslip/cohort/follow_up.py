@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from coverslip.cohort.table import some
 from coverslip.cohort.values import Column, canonical, numbers
 from coverslip.errors import InputError
 from coverslip.outcomes.survival.outcome import DAYS_IN
+from coverslip.text import some
 
 EVENT_WORDS = frozenset({"dead", "deceased", "died", "death", "1:deceased"})
 CENSORED_WORDS = frozenset({"alive", "living", "censored", "0:living", "0:censored"})

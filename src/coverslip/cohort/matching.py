@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from coverslip.cohort.clinical import Clinical, Exclusion
 from coverslip.cohort.files import slide_key, slide_name
-from coverslip.cohort.table import some
 from coverslip.errors import InputError
+from coverslip.text import some
 
 TCGA_PATIENT = re.compile(r"tcga-(?P<site>\w\w)-\w{4}", re.IGNORECASE)
 _TCGA_SLIDE = re.compile(TCGA_PATIENT.pattern + r"-(?P<sample>\d\d)\w-\d\d-(?P<slide>[a-z]{2})", re.IGNORECASE)

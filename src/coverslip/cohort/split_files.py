@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from coverslip.cohort.files import slide_key, slide_name
-from coverslip.cohort.table import Table, read_table, some
 from coverslip.cohort.values import canonical
 from coverslip.errors import InputError
+from coverslip.store.table_reader import Table, read_table
+from coverslip.text import some
 
 _SIDES = ("train", "val", "test")
 _ID_COLUMNS = ("patient", "case_id", "patient_id", "slide", "slide_id")

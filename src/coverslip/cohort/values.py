@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coverslip.cohort.table import fold_text, some
 from coverslip.errors import InputError
+from coverslip.text import fold_text, some
 
 _MISSING = re.compile(
     r"'?[-–—.?]*|#?n[/.]?a\.?|<na>|nan|null|missing"

@@ -14,6 +14,9 @@ from coverslip.store.keys import checksum, digest
 
 logger = logging.getLogger(__name__)
 
+# Otherwise each request tells the hub which libraries and tools run here.
+hub.constants.HF_HUB_DISABLE_TELEMETRY = True
+
 _CHECKPOINTS = ("model.safetensors", "pytorch_model.bin", "model.safetensors.index.json")
 _CONFIGS = ("config.json", "preprocessor_config.json")
 _PROBE_SECONDS = 10

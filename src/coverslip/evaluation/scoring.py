@@ -13,8 +13,8 @@ from coverslip.evaluation.cross_validation import Fitted
 from coverslip.outcomes.outcome import Arrays, Outcome
 
 RESAMPLES = 1000
-SHARED_TRAINING = 1.0
-"""Widens intervals over several folds. See docs/results.md."""
+SHARED_TRAINING = 1.2
+"""Widens intervals over folds. Each patient trains the models that score the others, which resampling cannot see."""
 
 
 class Estimate(NamedTuple):

@@ -69,7 +69,11 @@ class _Worker:
         self.seat, self.unit, self.heard, self.fraction = seat, -1, 0.0, 0.0
         environment = os.environ | dict.fromkeys(_THREAD_VARIABLES, str(seat.threads))
         environment |= {"COVERSLIP_DEVICE": seat.device, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-        environment |= {"OPENVINO_TELEMETRY_OPTOUT": "1", "CUBLAS_WORKSPACE_CONFIG": ":4096:8"}
+        environment |= {
+            "OPENVINO_TELEMETRY_OPTOUT": "1",
+            "HF_HUB_DISABLE_TELEMETRY": "1",
+            "CUBLAS_WORKSPACE_CONFIG": ":4096:8",
+        }
         command = [sys.executable, "-P", "-m", "coverslip.runtime.worker"]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
         threading.Thread(target=self._listen, args=(events,), daemon=True).start()

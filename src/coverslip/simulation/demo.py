@@ -10,7 +10,7 @@ from coverslip.runtime import map_threads
 from coverslip.simulation.cohorts import simulate_survival
 from coverslip.simulation.slides import simulate_tissue, write_slide
 from coverslip.store.atomic import write_text
-from coverslip.store.tables import write_csv
+from coverslip.store.table_writer import write_csv
 from coverslip.study.run import Results, run
 
 logger = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-_SAMPLES, _SAMPLE_BYTES = 64, 16_384
+_SAMPLE_BYTES = 16_384
 
 
 def digest(*values: Any) -> str:
@@ -19,10 +19,10 @@ def _plain(value: Any) -> Any:
     return str(value)
 
 
-def fingerprint(path: Path) -> str:
-    """Identifies a file by its size and a megabyte spread over it, so that it survives a move or a copy."""
+def fingerprint(path: Path, samples: int = 64) -> str:
+    """Identifies a file by its size and by `samples` of 16 kB spread over it, so that it survives a move or a copy."""
     size = path.stat().st_size
-    stride = max(_SAMPLE_BYTES, size // _SAMPLES)
+    stride = max(_SAMPLE_BYTES, size // samples)
     hashed = hashlib.sha256(str(size).encode())
     with path.open("rb", buffering=0) as file:
         for offset in [*range(0, size, stride), max(0, size - _SAMPLE_BYTES)]:

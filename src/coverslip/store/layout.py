@@ -12,7 +12,7 @@ from coverslip.errors import InputError
 from coverslip.store.atomic import write_json
 from coverslip.store.features import require_known_version
 from coverslip.store.keys import digest
-from coverslip.store.tables import write_csv
+from coverslip.store.table_writer import write_csv
 
 FORMAT_VERSION = 1
 MARKER = ".coverslip"

@@ -12,13 +12,13 @@ from coverslip.cohort.covariates import Coding, choose_coding
 from coverslip.cohort.follow_up import read_events, read_follow_up, time_unit_in
 from coverslip.cohort.matching import Match
 from coverslip.cohort.samples import Samples
-from coverslip.cohort.table import some
 from coverslip.cohort.values import Column, canonical
 from coverslip.errors import InputError
 from coverslip.outcomes.survival import Survival, SurvivalTarget
 from coverslip.outcomes.survival.outcome import default_horizons
 from coverslip.study.file.sections import OutcomeSection, Study
 from coverslip.study.inventory import Inventory
+from coverslip.text import some
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from coverslip.errors import InputError
 from coverslip.report.grid import paper_table
-from coverslip.store.tables import write_csv
+from coverslip.store.table_writer import write_csv
 
 
 def compare(runs: Iterable[Path | str], out: Path | str | None = None) -> pd.DataFrame:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from coverslip.cohort.matching import TCGA_PATIENT, tcga_kinds
-from coverslip.cohort.table import some
 from coverslip.encoders.catalogue import catalogued
 from coverslip.outcomes.survival.risk_sets import median_time
 from coverslip.study.plan import Plan, members
+from coverslip.text import some
 
 _FEW_EVENTS = 30
 

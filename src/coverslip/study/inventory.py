@@ -11,13 +11,13 @@ from pathlib import Path
 from coverslip.cohort.clinical import Clinical, Exclusion
 from coverslip.cohort.files import find_named, find_slides, slide_key, slide_name
 from coverslip.cohort.matching import Match, match_slides, tcga_kinds
-from coverslip.cohort.table import some
 from coverslip.cohort.values import numbers
 from coverslip.errors import InputError
 from coverslip.runtime.workers import Failure
 from coverslip.store.features import FEATURE_SUFFIXES, FeatureFile, describe, require_finite
 from coverslip.study.extraction.survey import OK, SlideFile, look_at, survey_slides
 from coverslip.study.file.sections import CohortSection
+from coverslip.text import some
 
 
 @dataclass(frozen=True)

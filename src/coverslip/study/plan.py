@@ -6,7 +6,6 @@ from pathlib import Path
 from coverslip.cohort.clinical import Clinical
 from coverslip.cohort.folds import Split
 from coverslip.cohort.split_files import ListedFold
-from coverslip.cohort.table import nearest
 from coverslip.encoders.catalogue import DEFAULT_ENCODER, catalogued
 from coverslip.errors import InputError
 from coverslip.evaluation.cross_validation import CLINICAL
@@ -16,6 +15,7 @@ from coverslip.study.file.reading import read_study
 from coverslip.study.file.sections import Study
 from coverslip.study.inventory import Inventory, take_inventory
 from coverslip.study.splitting import listed_folds, make_splits
+from coverslip.text import nearest
 
 
 @dataclass(frozen=True, eq=False)

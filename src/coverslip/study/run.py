@@ -18,7 +18,7 @@ from coverslip.evaluation.cross_validation import FINAL, Fitted, cross_validate,
 from coverslip.evaluation.scoring import Scored
 from coverslip.evaluation.tables import CV, HOLDOUT
 from coverslip.store.keys import digest
-from coverslip.store.tables import write_csv
+from coverslip.store.table_writer import write_csv
 from coverslip.study import description
 from coverslip.study.extraction.order import Job
 from coverslip.study.plan import Plan, feature_sets, models_of, plan_study

@@ -7,12 +7,12 @@ from coverslip.cohort.files import slide_key, slide_name
 from coverslip.cohort.folds import Split, assign_folds
 from coverslip.cohort.matching import Match
 from coverslip.cohort.split_files import ListedFold, read_splits
-from coverslip.cohort.table import some
 from coverslip.cohort.values import canonical
 from coverslip.errors import InputError
 from coverslip.evaluation.cross_validation import FINAL
 from coverslip.study.assembly import Cohort
 from coverslip.study.file.sections import Study
+from coverslip.text import some
 
 MIN_TRAINING_EVENTS = 2
 

@@ -6,6 +6,7 @@ pseudo-inverse is applied without being formed, and the last block answers for t
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import nn
@@ -47,7 +48,9 @@ class TransMil(Head):
         for margin, layer in enumerate(layers):
             kernel = kernel + functional.pad(layer.weight, (margin,) * 4)
         bias = torch.stack([layer.bias for layer in layers]).sum(0)
-        return _depthwise(tokens.view(side, side, HIDDEN), kernel, bias).flatten(0, 1)
+        return _Depthwise.apply(tokens.view(side, side, HIDDEN), kernel.to(tokens.dtype)).flatten(0, 1) + bias.to(
+            tokens.dtype
+        )
 
 
 class Block(nn.Module):
@@ -64,7 +67,7 @@ class Block(nn.Module):
         parts = []
         for heads in (slice(first, first + step) for first in range(0, _HEADS, step)):
             q, k, v = (_project(padded, weight[heads]) for weight in self._weights())
-            summary = inverse.times(_attend(queries[heads], k, v), heads)
+            summary = inverse.times(_summarise(queries[heads], k, v), heads)
             parts.append(
                 (_attend(q, keys[heads], summary) + _along_tokens(v, self.local.weight[heads, 0])).transpose(0, 1)
             )
@@ -79,7 +82,7 @@ class Block(nn.Module):
         step, at = 1 if len(padded) > _MANY_TOKENS else _HEADS, len(padded) - len(tokens)
         turns = (slice(first, first + step) for first in range(0, _HEADS, step))
         summary = [
-            _attend(queries[heads], _project(padded, to_k[heads]), _project(padded, to_v[heads])) for heads in turns
+            _summarise(queries[heads], _project(padded, to_k[heads]), _project(padded, to_v[heads])) for heads in turns
         ]
         near = _project(functional.pad(padded[at : at + _TAPS // 2 + 1], (0, 0, _TAPS // 2, 0)), to_v)
         near = self.local.weight[..., : near.shape[1]] @ near
@@ -149,6 +152,27 @@ def _along_tokens(values: torch.Tensor, taps: torch.Tensor) -> torch.Tensor:
     return (band[..., :block] @ blocks[:, :-1] + band[..., block:] @ blocks[:, 1:]).flatten(1, 2)
 
 
-def _depthwise(grid: torch.Tensor, kernel: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
-    """A 7 × 7 filter per channel, on rows × columns × channels."""
-    return functional.conv2d(grid.permute(2, 0, 1)[None], kernel, bias, padding=3, groups=HIDDEN)[0].permute(1, 2, 0)
+def _summarise(landmarks: torch.Tensor, keys: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
+    """`_attend` for few queries and many keys, where the fused kernel's gradient is slow."""
+    return ((_SCALE * landmarks) @ keys.mT).softmax(-1, dtype=values.dtype) @ values
+
+
+class _Depthwise(torch.autograd.Function):
+    """A 7 × 7 filter per channel, on rows × columns × channels. PyTorch's own gradient takes ten times the filter."""
+
+    @staticmethod
+    def forward(context: Any, grid: torch.Tensor, kernel: torch.Tensor) -> torch.Tensor:
+        context.save_for_backward(grid, kernel)
+        return _filtered(grid, kernel)
+
+    @staticmethod
+    def backward(context: Any, wanted: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        grid, kernel = context.saved_tensors
+        wanted = wanted.contiguous()
+        # The gradient of the kernel is the grid filtered by the gradient of the output.
+        by_kernel = _filtered(grid, wanted.flatten(0, 1).T.reshape(HIDDEN, 1, *grid.shape[:2]))
+        return _filtered(wanted, kernel.flip(2, 3)), by_kernel.permute(2, 0, 1)[:, None]
+
+
+def _filtered(grid: torch.Tensor, kernel: torch.Tensor) -> torch.Tensor:
+    return functional.conv2d(grid[None].permute(0, 3, 1, 2), kernel, padding=3, groups=HIDDEN)[0].permute(1, 2, 0)

@@ -15,6 +15,7 @@ from PIL import Image
 from coverslip.errors import InputError
 from coverslip.nuclei.label_images import read_label_image
 from coverslip.nuclei.outlines import CELL_TYPES, UNKNOWN_TYPE
+from coverslip.store.table_reader import read_table
 
 MAX_IMAGE_UM = 2_000
 MAX_TOTAL_MM2 = 100
@@ -55,22 +56,21 @@ def read_examples(table: Path) -> list[Example]:
 
 
 def _read_csv(path: Path, *, required: tuple[str, ...], optional: tuple[str, ...]) -> pd.DataFrame:
-    """The known columns as text, indexed by row number, without empty rows."""
-    try:
-        table = pd.read_csv(path, dtype=str, keep_default_na=False, index_col=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path} cannot be read: {error}. Give a comma-separated UTF-8 file.") from error
-    table, known = table.rename(columns=lambda name: name.strip().lower()), [*required, *optional]
+    """The known columns as text, indexed by row number. A decimal comma becomes a point."""
+    read, known = read_table(path, required), [*required, *optional]
+    table = pd.DataFrame(read.rows, read.lines, [name.lower() for name in read.header], dtype=str).drop(
+        columns="", errors="ignore"
+    )
     # Other columns are the user's own notes, unless one is a misspelling of a column that is absent.
     absent = [name for name in known if name not in table]
     misspelt = any(get_close_matches(name, absent, cutoff=0.75) for name in table.columns.difference(known))
     if misspelt or set(absent) & set(required) or not table.columns.is_unique:
         raise InputError(
             f"{path} has the columns {list(table.columns)}. It needs {', '.join(required)}, and may also have "
-            f"{', '.join(optional)}, separated by commas."
+            f"{', '.join(optional)}."
         )
-    table = table.reindex(columns=known).fillna("").map(str.strip).set_axis(table.index + 2)
-    return table[(table != "").any(axis=1)]
+    table = table.reindex(columns=known).fillna("")
+    return table.replace(dict.fromkeys(("mpp", "x", "y"), ","), ".", regex=True)
 
 
 def _checked_area_mm2(row: dict[str, str], folder: Path, place: str) -> float:

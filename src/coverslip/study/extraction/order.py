@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from coverslip.encoders.resolve import ReadyEncoder
 from coverslip.learners.learner import PATHOMICS
 from coverslip.store.features import recorded
-from coverslip.store.keys import digest, fingerprint
+from coverslip.store.keys import checksum, digest
 from coverslip.store.layout import Store
 from coverslip.study.extraction.survey import SlideFile
 from coverslip.study.file.sections import PathomicsSection, TilesSection
@@ -105,9 +105,13 @@ class Job:
 
     def source(self, product: str) -> str:
         """A fingerprint of the inputs of `product`, which tells this slide's file from a stale one."""
-        extras = {"nuclei": [self.nuclei], PATHOMICS: [self.nuclei, self.epithelium]}.get(product, [])
-        companions = [path and fingerprint(path) for path in (self.regions, self.mask, *extras)]
-        return digest(self.file.fingerprint, self.file.mpp, companions)
+        used = {"nuclei": 3, PATHOMICS: 4}.get(product, 2)
+        return digest(self.file.fingerprint, self.file.mpp, self._companions[:used])
+
+    @cached_property
+    def _companions(self) -> list[str | None]:
+        """In the order in which the steps come to need them."""
+        return [path and checksum(path) for path in (self.regions, self.mask, self.nuclei, self.epithelium)]
 
     def tissue_path(self, suffix: str) -> Path:
         return self.order.tissue_folder / f"{self.file.name}{suffix}"

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from coverslip.cohort.files import slide_key, slide_name
-from coverslip.cohort.table import some
 from coverslip.runtime.workers import Failure, Workers, seats
 from coverslip.store.keys import fingerprint
+from coverslip.text import some
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -18,6 +18,7 @@ R = TypeVar("R")
 OK, REFUSED, FAILED = "ok", "refused", "failed"
 _FILES_PER_WORKER = 200
 _SILENCE_SECONDS = 300
+_SAMPLES = 512  # Small images, which may be uncompressed and all of one size, are then read whole.
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,9 @@ def _read_header(file: SlideFile) -> SlideFile:
 
     with open_slide(file.path, file.mpp) as slide:
         area_mm2 = slide.bounds[2] * slide.bounds[3] * slide.mpp**2 / 1e6
-        return SlideFile(file.path, slide.mpp, slide.mpp_source, fingerprint(file.path), area_mm2, slide.series)
+        return SlideFile(
+            file.path, slide.mpp, slide.mpp_source, fingerprint(file.path, _SAMPLES), area_mm2, slide.series
+        )
 
 
 def _one_per_series(files: list[SlideFile]) -> list[SlideFile]:

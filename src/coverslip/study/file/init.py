@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from coverslip.cohort.files import find_named, find_slides
-from coverslip.cohort.table import read_table
 from coverslip.errors import InputError
 from coverslip.learners.learner import PAPER_HEADS
 from coverslip.store.atomic import write_text
 from coverslip.store.features import FEATURE_SUFFIXES
+from coverslip.store.table_reader import read_table
 from coverslip.study.file.proposal import Line, cohort_lines, outcome_lines
 
 logger = logging.getLogger(__name__)

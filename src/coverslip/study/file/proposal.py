@@ -10,9 +10,10 @@ from coverslip.cohort.covariates import choose_coding
 from coverslip.cohort.files import slide_key, slide_name
 from coverslip.cohort.follow_up import EVENT_WORDS, time_unit_in
 from coverslip.cohort.matching import starts_of, tcga_kinds
-from coverslip.cohort.table import Table, some
 from coverslip.cohort.values import Column, canonical, is_missing
 from coverslip.errors import InputError
+from coverslip.store.table_reader import Table
+from coverslip.text import some
 
 _PATIENT = r"(bcr )?(patient|case|subject|participant)( ?(id|barcode|number|no))?|(cases )?submitter id|pid|id"
 _TIME = (

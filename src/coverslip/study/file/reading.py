@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from coverslip.cohort.table import nearest
 from coverslip.errors import InputError
 from coverslip.study.file.presets import PRESETS
 from coverslip.study.file.sections import Study
+from coverslip.text import nearest
 
 S = TypeVar("S", bound=BaseModel)
 

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
-from coverslip.cohort.table import nearest
 from coverslip.learners.learner import HEADS, RECIPE
 from coverslip.learners.mil.settings import MilSettings
+from coverslip.text import nearest
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:

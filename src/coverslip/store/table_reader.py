@@ -1,7 +1,6 @@
 """A CSV, TSV or Excel table as text, however it was saved."""
 
 import csv
-import difflib
 import io
 import itertools
 from collections import Counter
@@ -13,30 +12,13 @@ import charset_normalizer
 from python_calamine import CalamineError, CalamineWorkbook
 
 from coverslip.errors import InputError
+from coverslip.text import fold_text, nearest
 
 MAX_TABLE_BYTES = 256 << 20
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _HEAD_ROWS = 50
 
 Rows = list[list[str]]
-
-
-def fold_text(text: str) -> str:
-    """Text as it is compared: without regard to case or stray spaces."""
-    return " ".join(text.split()).casefold()
-
-
-def nearest(name: str, choices: Iterable[str]) -> str:
-    """A sentence that suggests the closest choice, or nothing."""
-    by_folded = {fold_text(choice): choice for choice in choices}
-    found = difflib.get_close_matches(fold_text(name), by_folded, 1, 0.5)
-    return f" Did you mean {by_folded[found[0]]!r}?" if found else ""
-
-
-def some(items: Iterable[object], most: int = 5) -> str:
-    """The first few items, for a message."""
-    shown = [str(item) for item in items]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
 
 
 @dataclass(frozen=True)
@@ -58,10 +40,6 @@ class Table:
         if any(other != first for other in others):
             raise InputError(f"{self.path.name} has {len(places)} different columns named {name!r}. Rename them.")
         return first
-
-    def take(self, keep: Sequence[bool]) -> "Table":
-        rows, lines = itertools.compress(self.rows, keep), itertools.compress(self.lines, keep)
-        return Table(self.path, self.header, list(rows), list(lines))
 
     def _places(self, name: str) -> list[int]:
         return [place for place, own in enumerate(self.header) if _column_key(own) == _column_key(name)]

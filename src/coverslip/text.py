@@ -1,0 +1,22 @@
+"""Comparing users' words, and quoting them in messages."""
+
+import difflib
+from collections.abc import Iterable
+
+
+def fold_text(text: str) -> str:
+    """Text as it is compared: without regard to case or stray spaces."""
+    return " ".join(text.split()).casefold()
+
+
+def nearest(name: str, choices: Iterable[str]) -> str:
+    """A sentence that suggests the closest choice, or nothing."""
+    by_folded = {fold_text(choice): choice for choice in choices}
+    found = difflib.get_close_matches(fold_text(name), by_folded, 1, 0.5)
+    return f" Did you mean {by_folded[found[0]]!r}?" if found else ""
+
+
+def some(items: Iterable[object], most: int = 5) -> str:
+    """The first few items, for a message."""
+    shown = [str(item) for item in items]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
