@@ -1,12 +1,13 @@
 """Comparing users' words, and quoting them in messages."""
 
 import difflib
+import unicodedata
 from collections.abc import Iterable
 
 
 def fold_text(text: str) -> str:
-    """Text as it is compared: without regard to case or stray spaces."""
-    return " ".join(text.split()).casefold()
+    """Text as it is compared: without regard to case, stray spaces, or how accents and wide letters are stored."""
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
 
 
 def nearest(name: str, choices: Iterable[str]) -> str:

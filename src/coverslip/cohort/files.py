@@ -1,7 +1,6 @@
 """Finding per-slide files, and the slide that each stands for."""
 
 import os
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -32,9 +31,9 @@ def slide_name(file_name: str) -> str:
     return file_name[: len(file_name) - len(suffix)]
 
 
-def slide_key(name: str) -> str:
-    """A slide's name as it is compared. macOS stores accents as separate characters."""
-    return fold_text(unicodedata.normalize("NFC", name))
+def slide_key(file_name: str) -> str:
+    """The slide's name, as it is compared."""
+    return fold_text(slide_name(file_name))
 
 
 def _walk(inputs: Iterable[Path]) -> Iterator[Path]:
@@ -68,7 +67,7 @@ def find_named(folder: Path, suffixes: Sequence[str]) -> dict[str, Path]:
     found = defaultdict(list)
     for path in _walk([folder]):
         if path.name.lower().endswith(tuple(suffixes)):
-            found[slide_key(slide_name(path.name))].append(path.absolute())
+            found[slide_key(path.name)].append(path.absolute())
     if not found:
         raise InputError(f"{folder} holds no {some(suffixes, 8)} files.")
     for paths in found.values():

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from coverslip.cohort.clinical import Clinical, Exclusion
-from coverslip.cohort.files import slide_key, slide_name
+from coverslip.cohort.files import slide_key
 from coverslip.errors import InputError
 from coverslip.text import some
 
@@ -52,10 +52,9 @@ def starts_of(key: str) -> list[str]:
 
 def _by_prefix(names: Mapping[str, str], clinical: Clinical) -> list[Match]:
     """The longest whole id wins, so that P1 never takes the slides of P10, nor of P1-2."""
-    patients = {slide_key(patient): patient for patient in clinical.everyone}
     matches = []
     for key, name in names.items():
-        patient = next((patients[start] for start in starts_of(key) if start in patients), None)
+        patient = next((start for start in starts_of(key) if start in clinical.everyone), None)
         if patient in clinical.patients:
             matches.append(Match(key, name, patient))
     return matches
@@ -68,7 +67,7 @@ def _by_column(names: Mapping[str, str], clinical: Clinical, column: str) -> tup
     matches: dict[str, Match] = {}
     absent = {}
     for patient, listed, place in clinical.listed(column):
-        wanted = slide_key(slide_name(re.split(r"[/\\]", listed)[-1]))
+        wanted = slide_key(re.split(r"[/\\]", listed)[-1])
         keys = [wanted] if wanted in names else by_barcode.get(wanted, [])
         if not keys:
             absent[wanted] = Exclusion("slide", listed, f"it is in {place}, but there is no such file")

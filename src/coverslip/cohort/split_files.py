@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from coverslip.cohort.files import slide_key, slide_name
+from coverslip.cohort.files import slide_key
 from coverslip.cohort.values import canonical
 from coverslip.errors import InputError
 from coverslip.store.table_reader import Table, read_table
@@ -31,7 +31,7 @@ def read_splits(path: Path, patient_columns: list[str], patient_of: Mapping[str,
         raise InputError(
             f"{path} describes {len(folds)} fold(s). Give two or more, or use `holdout` under [validation]."
         )
-    ids = {own: slide_key(slide_name(own)) for fold in folds for own in fold.train | fold.scored}
+    ids = {own: slide_key(own) for fold in folds for own in fold.train | fold.scored}
     faults = []
     if unknown := sorted(own for own, key in ids.items() if key not in patient_of):
         faults.append(f"{len(unknown)} id(s) are not in the table ({some(unknown, 3)})")

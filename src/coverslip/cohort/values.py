@@ -42,7 +42,7 @@ def canonical(value: object) -> str:
 def try_numbers(column: Column) -> tuple[np.ndarray, list[int]]:
     """The column's numbers, NaN where missing, and the rows that hold something else."""
     cells = {
-        row: re.sub(r"[\s'’]", "", cell).replace("−", "-").lower() for row, cell in enumerate(column.cells) if cell
+        row: re.sub(r"[\s'’]", "", fold_text(cell)).replace("−", "-") for row, cell in enumerate(column.cells) if cell
     }
     grouping = _grouping_mark(column, cells)
     numbers, others = np.full(len(column.cells), np.nan), []

@@ -5,6 +5,7 @@ import logging
 from pathlib import Path
 
 import huggingface_hub as hub
+from huggingface_hub import constants
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
 
 from coverslip.errors import InputError
@@ -15,7 +16,7 @@ from coverslip.store.keys import checksum, digest
 logger = logging.getLogger(__name__)
 
 # Otherwise each request tells the hub which libraries and tools run here.
-hub.constants.HF_HUB_DISABLE_TELEMETRY = True
+constants.HF_HUB_DISABLE_TELEMETRY = True
 
 _CHECKPOINTS = ("model.safetensors", "pytorch_model.bin", "model.safetensors.index.json")
 _CONFIGS = ("config.json", "preprocessor_config.json")

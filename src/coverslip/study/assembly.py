@@ -18,7 +18,6 @@ from coverslip.outcomes.survival import Survival, SurvivalTarget
 from coverslip.outcomes.survival.outcome import default_horizons
 from coverslip.study.file.sections import OutcomeSection, Study
 from coverslip.study.inventory import Inventory
-from coverslip.text import some
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +42,7 @@ def assemble(
         by_sample[match.patient if cohort.unit == "patient" else match.key].append(match)
     found = list(by_sample.values())
     if not found:
-        raise InputError(
-            f"No slide can be used. {some((f'{own.id}: {own.reason}' for own in inventory.excluded[::-1]), 2)}"
-        )
+        raise InputError(f"No slide can be used. For {inventory.excluded[-1].id}: {inventory.excluded[-1].reason}")
     survival, reasons = _read_outcome(study.outcome, clinical, [own[0].patient for own in found])
     if cohort.hospital:
         cells = _column(study, clinical, cohort.hospital, found).cells

@@ -58,9 +58,7 @@ def take_inventory(
     if use_slides and not paths:
         raise InputError(f"{cohort.slides} holds no slides.")
     found = {name: find_named(cohort.features[name], FEATURE_SUFFIXES) for name in sets}
-    files = {
-        slide_key(slide_name(path.name)): path for own in (*(f.values() for f in found.values()), paths) for path in own
-    }
+    files = {slide_key(path.name): path for own in (*(f.values() for f in found.values()), paths) for path in own}
     names, unwanted = _selected(files, cohort.slide_pattern)
     matches, excluded = match_slides(names, clinical, cohort.slide, unwanted)
     if len(kinds := tcga_kinds(match.name for match in matches)) > 1 and not cohort.slide_pattern and not cohort.slide:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from coverslip.cohort.clinical import Clinical
-from coverslip.cohort.files import slide_key, slide_name
+from coverslip.cohort.files import slide_key
 from coverslip.cohort.folds import Split, assign_folds
 from coverslip.cohort.matching import Match
 from coverslip.cohort.split_files import ListedFold, read_splits
@@ -22,8 +22,8 @@ def listed_folds(study: Study, clinical: Clinical, matches: list[Match]) -> tupl
     if not study.validation.splits:
         return [], frozenset()
     listed = clinical.listed(study.cohort.slide) if study.cohort.slide else []
-    patient_of = {slide_key(slide_name(slide)): patient for patient, slide, _ in listed}
-    patient_of |= {match.key: match.patient for match in matches} | {slide_key(own): own for own in clinical.everyone}
+    patient_of = {slide_key(slide): patient for patient, slide, _ in listed}
+    patient_of |= {match.key: match.patient for match in matches} | {own: own for own in clinical.everyone}
     folds = read_splits(study.validation.splits, study.cohort.patient, patient_of)
     patients = sorted({match.patient for match in matches})
     held = {patient for patient, is_held in zip(patients, _held_out(study, clinical, patients), strict=True) if is_held}

@@ -41,7 +41,7 @@ class SlideFile:
 
     @property
     def key(self) -> str:
-        return slide_key(self.name)
+        return slide_key(self.path.name)
 
     def set_aside(self, why: Failure | str) -> "SlideFile":
         failure = why if isinstance(why, Failure) else Failure(why, bad_input=True)

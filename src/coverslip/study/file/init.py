@@ -44,7 +44,6 @@ def init(
         from coverslip.encoders.resolve import best_reachable
 
         inputs.append(Line("slides", _relative(slides, out), "searched recursively"))
-        inputs.append(Line("mpp", 0.25, "or a column: the scale of slides that carry none", False))
         models.append(
             Line("encoders", [best_reachable(), *names], "the best that you can reach; see `coverslip encoders`")
         )
@@ -53,7 +52,7 @@ def init(
         )
     sections = {
         "": [Line("out", f"runs/{out.stem}"), Line("seed", 0)],
-        "[cohort]": inputs + cohort_lines(read, [file.name for file in files]),
+        "[cohort]": inputs + cohort_lines(read, [file.name for file in files], scaled=bool(slides)),
         "[outcome]": outcome_lines(read),
         "[models]": [*models, Line("heads", list(PAPER_HEADS), "by default, Coverslip's own recipe", False)],
         "[validation]": [Line("folds", 5)],

@@ -13,7 +13,7 @@ from coverslip.cohort.matching import starts_of, tcga_kinds
 from coverslip.cohort.values import Column, canonical, is_missing
 from coverslip.errors import InputError
 from coverslip.store.table_reader import Table
-from coverslip.text import some
+from coverslip.text import fold_text, some
 
 _PATIENT = r"(bcr )?(patient|case|subject|participant)( ?(id|barcode|number|no))?|(cases )?submitter id|pid|id"
 _TIME = (
@@ -57,11 +57,12 @@ def _named(table: Table, patterns: Sequence[str]) -> list[str]:
     return [name for name in dict.fromkeys(found) if not all(map(is_missing, table.column(name)))]
 
 
-def cohort_lines(table: Table, file_names: Sequence[str]) -> list[Line]:
-    keys = {slide_key(slide_name(name)) for name in file_names}
+def cohort_lines(table: Table, file_names: Sequence[str], *, scaled: bool) -> list[Line]:
+    """`scaled` says that the files are slides, which need a scale."""
+    keys = {slide_key(name) for name in file_names}
     starts = Counter(start for key in keys for start in starts_of(key))
     columns = {
-        name: set(map(slide_key, table.column(name))) for name in table.header if name and table.header.count(name) == 1
+        name: set(map(fold_text, table.column(name))) for name in table.header if name and table.header.count(name) == 1
     }
     exact = {
         name: len(keys & {slide_name(re.split(r"[/\\]", cell)[-1]) for cell in own}) for name, own in columns.items()
@@ -75,6 +76,11 @@ def cohort_lines(table: Table, file_names: Sequence[str]) -> list[Line]:
     else:
         lines.append(
             Line("slide", "slide_id", "otherwise a file belongs to the patient whose whole id starts its name", False)
+        )
+    if scaled:
+        column = _named(table, ["mpp|microns per pixel"])
+        lines.append(
+            Line("mpp", [*column, 0.25][0], "a number or a column: the scale of slides that carry none", bool(column))
         )
     if len(kinds := tcga_kinds(keys)) > 1:
         lines.append(
