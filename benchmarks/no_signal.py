@@ -19,7 +19,7 @@ def one_cohort(seed):
     """Age predicts the outcome, so the primary comparison has a real baseline. Sizes and widths vary with the seed."""
     rng = np.random.default_rng(seed)
     with tempfile.TemporaryDirectory() as folder:
-        patients, width = int(rng.integers(60, 240)), int(rng.choice([12, 48, 192]))
+        patients, width = int(rng.integers(30, 200)), int(rng.choice([12, 48, 192]))
         scored = scored_by_recipe(*make_cohort(Path(folder), patients, signal=0, width=width, seed=seed), seed)
     return *scored.estimates("slides")["c_index"], scored.differences("slides+clinical", "clinical")["c_index"].low
 

@@ -73,6 +73,13 @@ def test_an_interval_has_the_width_of_the_sampling_error():
     assert (found[:, 2] - found[:, 1]).mean() == pytest.approx(2 * 1.96 * found[:, 0].std(), rel=0.2)
 
 
+def test_one_lucky_event_proves_nothing():
+    ids, time = np.arange(20).astype(str), np.arange(1.0, 21)
+    samples, outcome = Samples(ids, ids, ids, np.empty((20, 0)), {}), Survival(time, time == 10, TARGET)
+    estimate = Scored(samples, outcome, np.zeros(20, str), {"model": {"risk": -time}}, 0).estimates("model")["c_index"]
+    assert estimate.low < 0.5 < estimate.value == 1
+
+
 def test_more_slides_of_a_patient_narrow_no_interval_and_hospitals_widen_it():
     def width(**how):
         estimate = fixed_scores(np.random.default_rng(0), 300, **how).estimates("model")["c_index"]

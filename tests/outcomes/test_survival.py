@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -40,6 +42,12 @@ def test_the_c_index_is_undefined_without_a_pair_and_may_fall_below_a_half():
     time, risk = np.array([1.0, 2, 3]), np.array([[0.0], [1], [2]])
     assert np.isnan(Survival(time, np.array([False, False, True]), TARGET).quality(risk))
     assert Survival(time, np.ones(3, bool), TARGET).quality(risk) == 0
+
+
+def test_the_variance_under_chance_is_that_over_all_orders():
+    outcome = Survival(np.array([1.0, 2, 2, 2, 3, 4]), np.array([0, 1, 1, 0, 1, 0], bool), TARGET)
+    values = [outcome.quality(np.array(order, float)[:, None]) for order in itertools.permutations(range(6))]
+    assert outcome.chance_variances(np.arange(6))["c_index"] == pytest.approx(np.var(values))
 
 
 def test_weights_count_as_copies_of_patients():

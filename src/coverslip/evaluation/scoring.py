@@ -57,7 +57,9 @@ class Scored:
         return Scored(self.samples.take(rows), self.outcome.take(rows), self.folds[rows], columns, self.seed)
 
     def estimates(self, model: str) -> dict[str, Estimate]:
-        found = {metric: self._estimate(values) for metric, values in self._resampled(model).items()}
+        found = {
+            metric: self._estimate(values, self._worth.get(metric)) for metric, values in self._resampled(model).items()
+        }
         return {metric: Estimate(*np.clip(own, 0, 1).tolist()) for metric, own in found.items()}
 
     def differences(self, model: str, reference: str) -> dict[str, Estimate]:
@@ -79,6 +81,14 @@ class Scored:
             for rows in self.fold_rows.values()
         ]
 
+    @cached_property
+    def _worth(self) -> dict[str, float]:
+        """For each metric that is a share of pairs, the number of coin tosses whose share would vary as much."""
+        once = (rows[np.unique(self.samples.patients[rows], return_index=True)[1]] for rows in self.fold_rows.values())
+        folds = [self.outcome.chance_variances(rows) for rows in once]
+        known = {metric: [fold[metric] for fold in folds if not np.isnan(fold[metric])] for metric in folds[0]}
+        return {metric: len(own) ** 2 / (4 * sum(own)) for metric, own in known.items() if own}
+
     def _resampled(self, model: str) -> Arrays:
         """Each metric as folds × rows of `_weights`."""
         if model not in self._metrics:
@@ -87,14 +97,21 @@ class Scored:
             self._metrics[model] = {metric: np.array([fold[metric] for fold in folds]) for metric in folds[0]}
         return self._metrics[model]
 
-    def _estimate(self, values: np.ndarray) -> Estimate:
-        """Resampling a fold's few hospitals can vary too little, so the wider of the two intervals holds."""
+    def _estimate(self, values: np.ndarray, worth: float | None = None) -> Estimate:
+        """Resampling few hospitals, or few events, can vary too little. So the widest of the intervals holds."""
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # An undefined metric is NaN.
             means = np.nanmean(values, 0)
             low, high = np.nanquantile(means[1:].reshape(-1, RESAMPLES), [0.025, 0.975], axis=1)
-            limits = np.array([min(means[0], np.nanmin(low)), max(means[0], np.nanmax(high))])
+            ends = [means[0], *low, *high, *(_wilson(means[0], worth) if worth else ())]
+            limits = np.array([np.nanmin(ends), np.nanmax(ends)])
         widening = SHARED_TRAINING if len(values) > 1 else 1
         return Estimate(float(means[0]), *(means[0] + widening * (limits - means[0])).tolist())
+
+
+def _wilson(share: float, tosses: float) -> tuple[float, float]:
+    pull = 1.96**2 / tosses
+    middle, half = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return (middle - half) / (1 + pull), (middle + half) / (1 + pull)
 
 
 def _resample(units: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -60,6 +60,9 @@ class Outcome(Protocol):
     def quality(self, scores: np.ndarray) -> float:
         """The headline metric, higher being better. NaN where these samples do not define it."""
 
+    def chance_variances(self, rows: np.ndarray) -> dict[str, float]:
+        """The variance on `rows`, for scores drawn at random, of the metrics for which a half is chance."""
+
     def calibrate(self, scores: np.ndarray, held_out: np.ndarray) -> Arrays:
         """What `Target.columns` needs, from training scores of which those marked `held_out` are out of sample."""
 

@@ -16,7 +16,7 @@ from coverslip.study.preparation import encoder_names, order_for, with_jobs
 
 # Rough rates for an estimate, from docs/benchmarks.md.
 _GFLOP_PER_CORE, _GFLOP_PER_GPU, _TILES_READ_PER_CORE, _PATHOMICS_CORE_SECONDS_MM2 = 90, 100_000, 300, 2.5
-_PATHOMICS_BYTES_MM2 = 2.5e6
+_PATHOMICS_BYTES_MM2 = 3e6
 _TISSUE_SHARE, _SMALL_IMAGE_MM2 = 0.35, 4.0
 
 

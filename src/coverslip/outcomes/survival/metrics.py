@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from coverslip.outcomes.survival.risk_sets import Steps
+from coverslip.outcomes.survival.risk_sets import RiskSets, Steps
 
 TIED_RISK = 1e-8
 _BLOCK = 512
@@ -15,6 +15,14 @@ _BLOCK = 512
 
 def harrell_c(time: np.ndarray, event: np.ndarray, risk: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return _concordance(event.astype(float), _outlives(time, event), risk, weights)
+
+
+def harrell_chance_variance(sets: RiskSets) -> float:
+    """For risks in random order. Each pair has variance 1/4, and two pairs that share a patient covary by ±1/12."""
+    outlived_by = sets.event * (sets.at_risk - sets.events)[sets.step]
+    outlives = np.cumsum(sets.events)[sets.step] - sets.event * sets.events[sets.step]
+    pairs = outlived_by.sum()
+    return float((np.square(outlived_by - outlives).sum() + pairs) / (12 * pairs**2)) if pairs else np.nan
 
 
 def uno_c(

@@ -94,6 +94,11 @@ class Survival:
     def quality(self, scores: np.ndarray) -> float:
         return float(metrics.harrell_c(self.time, self.event, scores[:, 0], np.ones((1, len(self))))[0])
 
+    def chance_variances(self, rows: np.ndarray) -> dict[str, float]:
+        """The weighted metrics rest on fewer pairs than Harrell's, so its variance is a floor for theirs."""
+        variance = metrics.harrell_chance_variance(self.take(rows).risk_sets)
+        return dict.fromkeys(["c_index", "uno_c", *(f"auc_{t:g}" for t in self.scored_horizons)], variance)
+
     def calibrate(self, scores: np.ndarray, held_out: np.ndarray) -> Arrays:
         """The slope comes from held-out scores alone, since a model flatters the patients that it was trained on."""
         centre, scale = scores.mean(), scores[held_out].std() or 1.0
