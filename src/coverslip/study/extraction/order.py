@@ -111,7 +111,7 @@ class Job:
     @cached_property
     def _companions(self) -> list[str | None]:
         """In the order in which the steps come to need them."""
-        return [path and checksum(path) for path in (self.regions, self.mask, self.nuclei, self.epithelium)]
+        return [checksum(path) if path else None for path in (self.regions, self.mask, self.nuclei, self.epithelium)]
 
     def tissue_path(self, suffix: str) -> Path:
         return self.order.tissue_folder / f"{self.file.name}{suffix}"
