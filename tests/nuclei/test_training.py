@@ -77,9 +77,9 @@ def test_folding_keeps_the_function():
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("table.csv", "image;mpp\n", "It needs image, mpp"),
+        ("table.csv", "image;scale\n", "It needs image, mpp"),
         ("points.csv", "x,y,types\n", "may also have type"),
-        ("table.csv", "", "cannot be read"),
+        ("table.csv", "", "holds no table"),
         ("table.csv", HEADER + "discs.png,40,labels.png,,\n", "Row 2 .* mpp '40'"),
         ("table.csv", HEADER + OUTLINED + "discs.png,0.5,labels.png,,test\n", "Row 3 .* leave test images out"),
         ("table.csv", HEADER + "discs.png,0.5,,,\n", "no annotation"),

@@ -66,7 +66,7 @@ def read_table(path: Path, expect: Sequence[str] = ()) -> Table:
         for index, row in enumerate(rows[:_HEAD_ROWS]):
             if 2 * _filled(row) > _filled_in_most(rows) and not (row[0].startswith("#") and len(row[0]) > 1):
                 return _below(path, rows, index)
-    raise InputError(f"{path.name} holds no table. It needs a row of column names, and a row for each patient.")
+    raise InputError(f"{path.name} holds no table. It needs a row of column names, with rows of values below.")
 
 
 def _filled(row: list[str]) -> int:
