@@ -202,7 +202,7 @@ def test_the_demo_recovers_its_signal_and_touches_no_other_folder(tmp_path):
     results = coverslip.demo(tmp_path / "demo", patients=30)
     found = results.metrics.query("metric == 'c_index'").set_index("model")["value"]
     assert min(found["slides"], found["pathomics"], found["resnet50/hotspot"]) > 0.7
-    assert "simulated" in results.report.read_text(encoding="utf-8")
+    assert all(word in results.report.read_text(encoding="utf-8") for word in ("simulated", "non-commercial"))
     shutil.rmtree(tmp_path / "demo" / "results")
     Path(tmp_path / "demo" / "study.toml").write_text("mine")
     assert main(["demo", "--out", str(tmp_path / "demo")]) == 2

@@ -10,7 +10,6 @@ from coverslip.learners.tabular import fit_scaling
 from coverslip.outcomes.survival import Survival
 from coverslip.outcomes.survival.inference import HazardRatio, hazard_ratios, log_rank
 from coverslip.outcomes.survival.outcome import survival_column
-from coverslip.outcomes.survival.risk_sets import median_time
 
 RISK_TERM = "slides risk, per SD"
 _PATIENTS_PER_BIN, _MAX_BINS = 40, 5
@@ -19,7 +18,6 @@ _PATIENTS_PER_BIN, _MAX_BINS = 40, 5
 @dataclass(frozen=True, eq=False)
 class SurvivalFindings:
     outcome: Survival
-    median_follow_up: float
     high_risk: np.ndarray
     log_rank_p: float
     alone: HazardRatio
@@ -45,7 +43,6 @@ def survival_findings(scored: Scored, terms: list[str]) -> SurvivalFindings:
     names = [RISK_TERM, *np.array(terms, str)[varies].tolist()]
     return SurvivalFindings(
         outcome=outcome,
-        median_follow_up=median_time(outcome.risk_sets.still_followed()),
         high_risk=high,
         log_rank_p=log_rank(outcome, high, folds),
         alone=hazard_ratios(outcome, risk[:, None], folds)[0],

@@ -22,7 +22,6 @@ class Report:
     note: str | None
     cautions: list[str]
     metrics: pd.DataFrame
-    folds: pd.DataFrame
     comparisons: pd.DataFrame
     excluded: pd.DataFrame
     findings: SurvivalFindings

@@ -60,7 +60,8 @@ def cautions(plan: Plan, nuclei_licence: str | None) -> list[str]:
             "No survival is predicted at fixed times. Set `time_unit` or `horizons` under [outcome] to get it."
         )
     if nuclei_licence:
-        found.append(f"Pathomics uses a nuclei model under this licence: {nuclei_licence}.")
+        limit = ", which allows non-commercial use only" * ("-NC" in nuclei_licence.upper())
+        found.append(f"Pathomics uses a nuclei model whose licence is {nuclei_licence}{limit}.")
     return found
 
 

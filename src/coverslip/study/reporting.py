@@ -40,7 +40,6 @@ def write_study_report(
         note=study.note,
         cautions=cautions,
         metrics=found["metrics"],
-        folds=found["folds"],
         comparisons=found["comparisons"],
         excluded=found["excluded"],
         findings=survival_findings(scored, [term for coding in plan.cohort.codings for term in coding.terms]),

@@ -125,7 +125,7 @@ def _without_paths(value: Any) -> Any:
         return {key: _without_paths(own) for key, own in value.items()}
     if isinstance(value, list):
         return [_without_paths(own) for own in value]
-    return value.name if isinstance(value, Path) else value
+    return Path(value).name if isinstance(value, Path | str) and Path(value).is_absolute() else value
 
 
 def _training_record(plan: Plan) -> dict[str, Any]:
