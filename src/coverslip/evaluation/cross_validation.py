@@ -21,7 +21,7 @@ SLIDES, BOTH = "slides", "slides+clinical"
 FINAL = "final"
 """The name of the split that trains on everyone but the hold-out set, and scores that."""
 
-_WORKER_BYTES = 1500 << 20
+_WORKER_BYTES = 2 << 30
 
 Execute = Callable[[Sequence[FitUnit]], list[tuple[Fit, np.ndarray]]]
 
