@@ -63,7 +63,7 @@ def test_init_writes_a_study_that_passes_the_check_and_replaces_nothing(folder):
 
 def test_init_does_not_guess_what_1_means(folder):
     pd.read_csv(folder / "clinical.csv").replace({"Dead": "1", "Alive": "0"}).to_csv(folder / "clinical.csv")
-    with pytest.raises(InputError, match=r"`event_value` under \[outcome\] is missing"):
+    with pytest.raises(InputError, match=r"\[outcome\]: `event_value` is missing"):
         coverslip.check(coverslip.init(folder / "clinical.csv", features=folder / "bags", out=folder))
 
 

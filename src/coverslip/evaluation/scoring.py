@@ -60,7 +60,8 @@ class Scored:
         found = {
             metric: self._estimate(values, self._worth.get(metric)) for metric, values in self._resampled(model).items()
         }
-        return {metric: Estimate(*np.clip(own, 0, 1).tolist()) for metric, own in found.items()}
+        most = {metric: np.nanmax(values, initial=1) for metric, values in self._resampled(model).items()}
+        return {metric: Estimate(*np.clip(own, 0, most[metric]).tolist()) for metric, own in found.items()}
 
     def differences(self, model: str, reference: str) -> dict[str, Estimate]:
         """Paired: both models meet the same resamples."""
@@ -83,7 +84,7 @@ class Scored:
 
     @cached_property
     def _worth(self) -> dict[str, float]:
-        """For each metric that is a share of pairs, the number of coin tosses whose share would vary as much."""
+        """For each metric that is a share, the number of coin tosses whose share would vary as much."""
         once = (rows[np.unique(self.samples.patients[rows], return_index=True)[1]] for rows in self.fold_rows.values())
         folds = [self.outcome.chance_variances(rows) for rows in once]
         known = {metric: [fold[metric] for fold in folds if not np.isnan(fold[metric])] for metric in folds[0]}

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from coverslip.cohort.bags import Bag
 from coverslip.cohort.samples import Samples
 from coverslip.outcomes.outcome import Arrays, Outcome, Target
 
@@ -14,10 +15,13 @@ RECIPE = ("hotspot",)
 """The heads that a study uses unless it names its own."""
 PAPER_HEADS = ("mean", "max", "abmil", "transmil")
 HEADS = (*RECIPE, *PAPER_HEADS)
-CLINICAL, PATHOMICS = "clinical", "pathomics"
+CLINICAL, PATHOMICS, HANDCRAFTED, DENSENET = "clinical", "pathomics", "handcrafted", "densenet"
+PATCHES = "patches"
+"""The feature set of raw pixels on which the DenseNet trains."""
 
 # Imported on demand, so that only the workers that train a network pay for PyTorch.
 _MODULES = {name: name for name in (*RECIPE, CLINICAL, PATHOMICS)} | dict.fromkeys(PAPER_HEADS, "mil.learner")
+_MODULES |= {name: f"{name}.learner" for name in (HANDCRAFTED, DENSENET)}
 
 
 @dataclass(frozen=True)
@@ -61,8 +65,15 @@ class Fit:
 
 
 class Learner(Protocol):
-    """A module with these two functions."""
+    """A module with these functions."""
 
     def fit(self, model: Model, training: Training) -> Fit: ...
 
     def predict(self, model: Model, state: Arrays, samples: Samples, target: Target) -> np.ndarray: ...
+
+    def explain(self, model: Model, state: Arrays, bag: Bag, target: Target) -> tuple[np.ndarray, np.ndarray]:
+        """For learners of images, two tiles × width matrices.
+
+        Attention is each tile's share in the bag's score, so a column sums to 1. Evidence is the score that the tile
+        would get on its own, less that of an average training tile.
+        """

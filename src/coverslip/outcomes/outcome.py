@@ -27,10 +27,24 @@ class Target(Protocol):
     """What is predicted, without anyone's value: all that a saved model needs in order to speak."""
 
     @property
+    def kind(self) -> str: ...
+
+    @property
+    def headline(self) -> str:
+        """The metric that answers the study's question. A half is chance."""
+
+    @property
     def width(self) -> int: ...
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """What each column of the scores speaks for."""
 
     def bag_scores(self, outputs: np.ndarray) -> np.ndarray:
         """Scores from the outputs of a network that was trained on the bag loss."""
+
+    def contrast(self, scores: np.ndarray) -> np.ndarray:
+        """The part of the scores that moves a prediction."""
 
     def columns(self, scores: np.ndarray, calibration: Arrays) -> Arrays:
         """The columns of `predictions.csv`."""
@@ -53,6 +67,9 @@ class Outcome(Protocol):
 
     def take(self, rows: np.ndarray) -> Self: ...
 
+    def tally(self, patients: np.ndarray) -> dict[str, int]:
+        """How many patients have each thing that is learned from: an event, or each class."""
+
     def loss(self, scores: np.ndarray) -> tuple[float, np.ndarray]: ...
 
     def bag_loss(self) -> BagLoss: ...
@@ -61,7 +78,7 @@ class Outcome(Protocol):
         """The headline metric, higher being better. NaN where these samples do not define it."""
 
     def chance_variances(self, rows: np.ndarray) -> dict[str, float]:
-        """The variance on `rows`, for scores drawn at random, of the metrics for which a half is chance."""
+        """For each metric that is a share, its variance on `rows` if coin tosses decided it."""
 
     def calibrate(self, scores: np.ndarray, held_out: np.ndarray) -> Arrays:
         """What `Target.columns` needs, from training scores of which those marked `held_out` are out of sample."""

@@ -9,21 +9,21 @@ import numpy as np
 from coverslip.cohort.bags import Bag
 from coverslip.cohort.clinical import Clinical, Exclusion
 from coverslip.cohort.covariates import Coding, choose_coding
-from coverslip.cohort.follow_up import read_events, read_follow_up, time_unit_in
+from coverslip.cohort.labels import read_labels
 from coverslip.cohort.matching import Match
 from coverslip.cohort.samples import Samples
 from coverslip.cohort.values import Column, canonical
 from coverslip.errors import InputError
-from coverslip.outcomes.survival import Survival, SurvivalTarget
-from coverslip.outcomes.survival.outcome import default_horizons
-from coverslip.study.file.sections import OutcomeSection, Study
+from coverslip.outcomes.outcome import Outcome
+from coverslip.study.file.sections import Study
 from coverslip.study.inventory import Inventory
+from coverslip.study.survival_columns import read_survival
 
 
 @dataclass(frozen=True, eq=False)
 class Cohort:
     samples: Samples
-    outcome: Survival
+    outcome: Outcome
     slides: list[list[Match]]
     """Each sample's."""
     columns: dict[str, Column]
@@ -43,7 +43,7 @@ def assemble(
     found = list(by_sample.values())
     if not found:
         raise InputError(f"No slide can be used. For {inventory.excluded[-1].id}: {inventory.excluded[-1].reason}")
-    survival, reasons = _read_outcome(study.outcome, clinical, [own[0].patient for own in found])
+    outcome, reasons = _read_outcome(study, clinical, found)
     if cohort.hospital:
         cells = _column(study, clinical, cohort.hospital, found).cells
         reasons |= {row: f"{cohort.hospital} is missing" for row, cell in enumerate(cells) if cell is None}
@@ -75,7 +75,7 @@ def assemble(
         },
     )
     excluded = _excluded(clinical, inventory, [(found[row], reason) for row, reason in sorted(reasons.items())], slides)
-    return Cohort(samples, survival.take(rows), slides, columns, codings, excluded)
+    return Cohort(samples, outcome.take(rows), slides, columns, codings, excluded)
 
 
 def _column(study: Study, clinical: Clinical, name: str, slides: list[list[Match]]) -> Column:
@@ -86,20 +86,12 @@ def _column(study: Study, clinical: Clinical, name: str, slides: list[list[Match
     return clinical.column(name, patients, study.cohort.slide, [own[0].listed for own in slides])
 
 
-def _read_outcome(stated: OutcomeSection, clinical: Clinical, patients: list[str]) -> tuple[Survival, dict[int, str]]:
-    status = clinical.column(stated.event, patients)
-    event = read_events(status, stated.event_value, stated.censored_value)
-    # Each column is read only for the patients it speaks of: the dead may have several follow-up rows that disagree.
-    uses = (
-        [(stated.time, event == 1), (stated.censored_time, event == 0)]
-        if stated.censored_time
-        else [(stated.time, event >= 0)]
-    )
-    times = [clinical.column(name, np.where(used, patients, "").tolist()) for name, used in uses]
-    time, reasons = read_follow_up(event, status, times[0], times[1] if len(times) > 1 else None)
-    unit = stated.time_unit or time_unit_in(stated.time)
-    horizons = default_horizons(unit) if stated.horizons is None else tuple(sorted(set(map(float, stated.horizons))))
-    return Survival(time, event == 1, SurvivalTarget(unit, horizons)), reasons
+def _read_outcome(study: Study, clinical: Clinical, slides: list[list[Match]]) -> tuple[Outcome, dict[int, str]]:
+    """Each sample's outcome, and the reason for each that has none. A label may belong to the slide."""
+    stated = study.outcome
+    if stated.label:
+        return read_labels(_column(study, clinical, stated.label, slides), stated.classes, stated.coverage)
+    return read_survival(stated, clinical, [own[0].patient for own in slides])
 
 
 def _excluded(

@@ -4,35 +4,48 @@ import numpy as np
 
 from coverslip.cohort.matching import TCGA_PATIENT, tcga_kinds
 from coverslip.encoders.catalogue import catalogued
+from coverslip.outcomes.survival import Survival
 from coverslip.outcomes.survival.risk_sets import median_time
 from coverslip.study.plan import Plan, members
 from coverslip.text import some
 
-_FEW_EVENTS = 30
+_FEW_PATIENTS = 30
 
 
 def cohort_facts(plan: Plan) -> dict[str, str]:
-    cohort, stated, (*folds, final) = plan.cohort, plan.study.outcome, plan.splits
-    patients = cohort.outcome.take(np.unique(cohort.samples.patients, return_index=True)[1])
-    follow_up, gone = median_time(patients.risk_sets.still_followed()), [own.kind for own in cohort.excluded]
-    apart = "hospital" if plan.study.cohort.hospital else "patient"
+    cohort, (*folds, final) = plan.cohort, plan.splits
+    gone = [own.kind for own in cohort.excluded]
     facts = {
-        "Patients": f"{len(patients)} used, {gone.count('patient')} excluded",
+        "Patients": f"{len(set(cohort.samples.patients))} used, {gone.count('patient')} excluded",
         "Slides": f"{len(plan.used_slides)} used, {gone.count('slide')} excluded; "
         f"one prediction per {plan.study.cohort.unit}",
-        "Events": f"{patients.event.sum()} ({stated.event} is {some(stated.event_value)}); "
-        f"{(~patients.event).sum()} censored",
-        "Median follow-up": "not reached"
-        if np.isnan(follow_up)
-        else f"{follow_up:g} {patients.target.unit or ''}".strip(),
-        "Folds": f"{len(folds)}, by {apart}{', from your files' if plan.listed else ''}; events/size "
-        + ", ".join(f"{cohort.outcome.event[fold.scored].sum()}/{len(fold.scored)}" for fold in folds),
-    }
-    if len(final.scored):
-        facts["Hold-out set"] = (
-            f"{len(final.scored)} more than the folds hold, with {cohort.outcome.event[final.scored].sum()} events"
+    } | _outcome_facts(plan)
+
+    def size(rows: np.ndarray) -> str:
+        counts = cohort.outcome.take(rows).tally(cohort.samples.patients[rows]).values()
+        return f"{len(rows)} ({'/'.join(map(str, counts))})"
+
+    counted = "/".join(cohort.outcome.tally(cohort.samples.patients))
+    if folds:
+        facts["Folds"] = (
+            f"{len(folds)}, by {'hospital' if plan.study.cohort.hospital else 'patient'}"
+            f"{', from your files' if plan.listed else ''}; size (patients with {counted}): "
+            + ", ".join(size(fold.scored) for fold in folds)
         )
-    return facts
+    return facts | ({"Hold-out set": f"{size(final.scored)}, in no fold"} if folds and len(final.scored) else {})
+
+
+def _outcome_facts(plan: Plan) -> dict[str, str]:
+    outcome, patients, stated = plan.cohort.outcome, plan.cohort.samples.patients, plan.study.outcome
+    if not isinstance(outcome, Survival):
+        return {"Patients by class": ", ".join(f"{name} {count}" for name, count in outcome.tally(patients).items())}
+    outcome = outcome.take(np.unique(patients, return_index=True)[1])
+    median = median_time(outcome.risk_sets.still_followed())
+    return {
+        "Events": f"{outcome.event.sum()} ({stated.event} is {some(stated.event_value)}); "
+        f"{(~outcome.event).sum()} censored",
+        "Median follow-up": "not reached" if np.isnan(median) else f"{median:g} {outcome.target.unit or ''}".strip(),
+    }
 
 
 def covariate_facts(plan: Plan) -> dict[str, str]:
@@ -53,9 +66,10 @@ def cautions(plan: Plan, nuclei_licence: str | None) -> list[str]:
         ]
     if len(kinds := tcga_kinds(plan.used_slides)) > 1:
         found.append(f"The slides mix kinds: {some(f'{count} {kind}' for kind, count in kinds.items())}.")
-    if (events := len(set(cohort.samples.patients[cohort.outcome.event]))) < _FEW_EVENTS:
-        found.append(f"With only {events} events, every figure here is very uncertain.")
-    if not cohort.outcome.target.unit and not cohort.outcome.target.horizons:
+    name, fewest = min(cohort.outcome.tally(cohort.samples.patients).items(), key=lambda item: item[1])
+    if fewest < _FEW_PATIENTS:
+        found.append(f"With only {fewest} patients with {name}, every figure here is very uncertain.")
+    if isinstance(cohort.outcome, Survival) and not cohort.outcome.target.unit and not cohort.outcome.target.horizons:
         found.append(
             "No survival is predicted at fixed times. Set `time_unit` or `horizons` under [outcome] to get it."
         )

@@ -16,7 +16,7 @@ from coverslip.errors import InputError
 from coverslip.runtime.workers import Failure
 from coverslip.store.features import FEATURE_SUFFIXES, FeatureFile, describe, require_finite
 from coverslip.study.extraction.survey import OK, SlideFile, look_at, survey_slides
-from coverslip.study.file.sections import CohortSection
+from coverslip.study.file.cohort import CohortSection
 from coverslip.text import some
 
 

@@ -9,7 +9,7 @@ from coverslip.cohort.split_files import ListedFold
 from coverslip.encoders.catalogue import DEFAULT_ENCODER, catalogued
 from coverslip.errors import InputError
 from coverslip.evaluation.cross_validation import CLINICAL
-from coverslip.learners.learner import PAPER_HEADS, PATHOMICS, Model
+from coverslip.learners.learner import DENSENET, HANDCRAFTED, PAPER_HEADS, PATCHES, PATHOMICS, Model
 from coverslip.study.assembly import Cohort, assemble
 from coverslip.study.file.reading import read_study
 from coverslip.study.file.sections import Study
@@ -39,7 +39,7 @@ class Plan:
 def plan_study(path: Path | str, *, scan: bool) -> Plan:
     study = read_study(path)
     cohort = study.cohort
-    leaks = {own.casefold() for own in (study.outcome.time, study.outcome.event, study.outcome.censored_time) if own}
+    leaks = {own.casefold() for own in study.outcome.columns}
     if leaked := [name for name in cohort.covariates if name.casefold() in leaks]:
         raise InputError(f"{leaked[0]!r} is part of the outcome, so it cannot be a covariate.")
     clinical = Clinical(cohort.table, cohort.patient, cohort.where)
@@ -63,10 +63,12 @@ def feature_sets(study: Study) -> dict[str, list[str]]:
         names = [*cohort.features, *([DEFAULT_ENCODER] if cohort.slides else [])]
     joined = [[_member(study, member.strip()) for member in name.split("+")] for name in names]
     sets = {"+".join(own): own for own in joined}
-    if stated.pathomics and not cohort.slides:
-        raise InputError("`pathomics` needs `slides` under [cohort].")
+    if (stated.pathomics or stated.densenet) and not cohort.slides:
+        raise InputError(f"`{PATHOMICS if stated.pathomics else DENSENET}` needs `slides` under [cohort].")
     if cohort.slides and stated.pathomics is not False:
         sets[PATHOMICS] = [PATHOMICS]
+    if stated.densenet:
+        sets[PATCHES] = [PATCHES]
     if not sets:
         raise InputError("The study has no image model. Name `encoders`, or set `pathomics = true`, under [models].")
     return sets
@@ -98,11 +100,12 @@ def models_of(study: Study) -> list[Model]:
     models = [
         Model(f"{name}/{head}", head, name, training if head in PAPER_HEADS else guided)
         for name in feature_sets(study)
-        if name != PATHOMICS
+        if name not in (PATHOMICS, PATCHES)
         for head in dict.fromkeys(study.models.heads)
     ]
     if PATHOMICS in feature_sets(study):
-        models.append(
-            Model(PATHOMICS, PATHOMICS, PATHOMICS, guided | {"representative": study.pathomics.representative_tiles})
-        )
+        kind, own = (HANDCRAFTED, study.handcrafted.model_dump()) if study.models.handcrafted else (PATHOMICS, guided)
+        models.append(Model(PATHOMICS, kind, PATHOMICS, own | {"representative": study.pathomics.representative_tiles}))
+    if study.models.densenet:
+        models.append(Model(DENSENET, DENSENET, PATCHES, study.densenet.model_dump()))
     return models + [Model(CLINICAL, CLINICAL)] * bool(study.cohort.covariates)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from coverslip.encoders.resolve import ReadyEncoder, fetch_encoder
 from coverslip.errors import InputError, RunError
+from coverslip.learners.learner import PATCHES
+from coverslip.store.contents import SlideEntry
 from coverslip.store.features import describe
 from coverslip.store.layout import Store
 from coverslip.study.extraction.order import PATHOMICS, Job, Order
@@ -16,7 +18,7 @@ from coverslip.study.plan import Plan, to_extract
 
 
 def encoder_names(study: Study) -> list[str]:
-    return [name for name in to_extract(study) if name != PATHOMICS]
+    return [name for name in to_extract(study) if name not in (PATHOMICS, PATCHES)]
 
 
 def order_for(study: Study, encoders: Sequence[ReadyEncoder]) -> Order:
@@ -26,6 +28,7 @@ def order_for(study: Study, encoders: Sequence[ReadyEncoder]) -> Order:
         encoders=tuple(encoders),
         cells=study.pathomics,
         pathomics=PATHOMICS in to_extract(study),
+        patches=study.densenet if study.models.densenet else None,
         regions=study.cohort.regions,
         region_classes=study.cohort.region_classes,
         masks=study.cohort.masks,
@@ -58,3 +61,12 @@ def prepare(plan: Plan) -> tuple[Plan, list[Job]]:
         raise RunError(
             f"{error}\n{len(jobs) - len(done)} slides were set aside: see {order.store.root / 'slides.csv'}."
         ) from error
+
+
+def entries(plan: Plan, jobs: Sequence[Job]) -> list[SlideEntry]:
+    by_key = {job.file.key: job for job in jobs}
+    return [
+        by_key[match.key].entry(patient) if match.key in by_key else SlideEntry(match.name, patient)
+        for patient, own in zip(plan.cohort.samples.patients.tolist(), plan.cohort.slides, strict=True)
+        for match in own
+    ]

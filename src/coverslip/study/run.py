@@ -17,12 +17,13 @@ from coverslip.evaluation import tables
 from coverslip.evaluation.cross_validation import FINAL, Fitted, cross_validate, in_workers
 from coverslip.evaluation.scoring import Scored
 from coverslip.evaluation.tables import CV, HOLDOUT
+from coverslip.store.contents import write_contents
 from coverslip.store.keys import digest
 from coverslip.store.table_writer import write_csv
 from coverslip.study import description
 from coverslip.study.extraction.order import Job
 from coverslip.study.plan import Plan, feature_sets, models_of, plan_study
-from coverslip.study.preparation import prepare
+from coverslip.study.preparation import entries, prepare
 from coverslip.study.reporting import write_study_report
 from coverslip.study.saved_model import SavedModel
 
@@ -95,7 +96,9 @@ def _model(plan: Plan, jobs: list[Job]) -> Results:
     }
     for name, table in found.items():
         write_csv(study.out / f"{name}.csv", list(table.columns), table.to_dict("records"))
-    return Results(study.out, write_study_report(plan, jobs, sets[CV], found, about), **found)
+    write_contents(study.out, entries(plan, jobs))
+    answer = [] if study.outcome.label else write_study_report(plan, jobs, sets[CV], found, about)
+    return Results(study.out, answer, **found)
 
 
 def _subgroups(plan: Plan, scored: Scored) -> dict[str, Scored]:

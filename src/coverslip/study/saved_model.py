@@ -15,17 +15,19 @@ from coverslip.evaluation.cross_validation import Fitted, fusions
 from coverslip.evaluation.fitting import save_arrays
 from coverslip.learners.fusion import predict_fused
 from coverslip.learners.learner import Model
-from coverslip.outcomes.outcome import Arrays
+from coverslip.outcomes.classes import ClassTarget
+from coverslip.outcomes.outcome import Arrays, Target
 from coverslip.outcomes.survival import SurvivalTarget
 from coverslip.store.atomic import replacing_folder, write_json
 from coverslip.store.features import require_known_version
 
 FORMAT_VERSION = 1
+_TARGETS = {own.kind: own for own in (SurvivalTarget, ClassTarget)}
 
 
 @dataclass(frozen=True, eq=False)
 class SavedModel:
-    target: SurvivalTarget
+    target: Target
     models: list[Model]
     codings: list[Coding]
     arrays: Arrays
@@ -42,7 +44,7 @@ class SavedModel:
     def save(self, folder: Path) -> None:
         described = {
             "format": FORMAT_VERSION,
-            "outcome": {"kind": "survival"} | dataclasses.asdict(self.target),
+            "outcome": {"kind": self.target.kind} | vars(self.target),
             "models": [dataclasses.asdict(model) for model in self.models],
             "covariates": [dataclasses.asdict(coding) for coding in self.codings],
             "about": self.about,
@@ -55,8 +57,11 @@ class SavedModel:
     def load(cls, folder: Path) -> "SavedModel":
         described = json.loads((folder / "model.json").read_bytes())
         require_known_version(described["format"], FORMAT_VERSION, folder)
+        outcome: dict[str, Any] = {
+            key: tuple(own) if isinstance(own, list) else own for key, own in described["outcome"].items()
+        }
         return cls(
-            SurvivalTarget(described["outcome"]["unit"], tuple(described["outcome"]["horizons"])),
+            _TARGETS[outcome.pop("kind")](**outcome),
             [Model(**model) for model in described["models"]],
             [Coding(own["name"], own["kind"], tuple(own["levels"])) for own in described["covariates"]],
             load_file(folder / "weights.safetensors"),

@@ -14,7 +14,8 @@ from coverslip.study.assembly import Cohort
 from coverslip.study.file.sections import Study
 from coverslip.text import some
 
-MIN_TRAINING_EVENTS = 2
+MIN_TRAINING_PATIENTS = 2
+"""With an event, or of each class."""
 
 
 def listed_folds(study: Study, clinical: Clinical, matches: list[Match]) -> tuple[list[ListedFold], frozenset[str]]:
@@ -61,8 +62,12 @@ def make_splits(study: Study, clinical: Clinical, cohort: Cohort, listed: list[L
     splits = [Split(str(index), train, scored) for index, (train, scored) in enumerate(sides)]
     for split in splits:
         _require_sound(split, cohort)
-    if all(np.isnan(cohort.outcome.take(s.scored).quality(np.zeros((len(s.scored), 1)))) for s in splits):
-        raise InputError("In no fold does a patient outlive another's event, so there is no c-index. Lower `folds`.")
+    blank = np.zeros((len(cohort.outcome), cohort.outcome.target.width))
+    if all(np.isnan(cohort.outcome.take(split.scored).quality(blank[split.scored])) for split in splits):
+        raise InputError(
+            "No fold holds two patients whose outcomes can be compared, so none can be scored. Lower `folds`, or "
+            "remove `hospital` if each hospital has only one outcome."
+        )
     return [*splits, Split(FINAL, rows, np.flatnonzero(held))]
 
 
@@ -75,8 +80,9 @@ def _require_sound(split: Split, cohort: Cohort) -> None:
         )
     if not len(split.scored):
         raise InputError(f"Fold {split.name} of `splits` has no patient with a usable slide and outcome.")
-    if (events := len(set(patients[cohort.outcome.event[split.train]]))) < MIN_TRAINING_EVENTS:
-        raise InputError(
-            f"Fold {split.name} would train on {events} event(s), and needs {MIN_TRAINING_EVENTS}. "
-            "Check `event_value` under [outcome], or add patients."
-        )
+    for name, count in cohort.outcome.take(split.train).tally(patients).items():
+        if count < MIN_TRAINING_PATIENTS:
+            raise InputError(
+                f"Fold {split.name} would train on {count} patient(s) with {name}, and needs {MIN_TRAINING_PATIENTS}. "
+                "Check the table's spelling, and `event_value` or `classes` under [outcome], or add patients."
+            )

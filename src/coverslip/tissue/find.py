@@ -37,6 +37,9 @@ class Tissue:
     artefacts: dict[str, float]  # the share of the stained area that each removed; empty without quality control
     picture: np.ndarray
 
+    def write(self, path: Path) -> None:
+        write_tissue(path, self.usable)
+
 
 def find_tissue(
     slide: Slide,

@@ -31,10 +31,16 @@ def survival_column(horizon: float) -> str:
 class SurvivalTarget:
     unit: str | None
     horizons: tuple[float, ...] = ()
+    kind = "survival"
+    headline = "c_index"
     width = 1
+    outputs = ("risk",)
 
     def bag_scores(self, outputs: np.ndarray) -> np.ndarray:
         return discrete_risk(outputs)
+
+    def contrast(self, scores: np.ndarray) -> np.ndarray:
+        return scores
 
     def columns(self, scores: np.ndarray, calibration: Arrays) -> Arrays:
         """Risk in SD of the training patients, its group, and survival at the horizons that their follow-up reaches."""
@@ -84,6 +90,9 @@ class Survival:
     def uno_limit(self) -> float:
         followed = self.risk_sets.still_followed()
         return float(followed.times[followed.values < _MIN_FOLLOWED].min(initial=self.time.max()))
+
+    def tally(self, patients: np.ndarray) -> dict[str, int]:
+        return {"an event": len(set(patients[self.event]))}
 
     def loss(self, scores: np.ndarray) -> tuple[float, np.ndarray]:
         return self.risk_sets.cox_loss(scores)

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from coverslip.encoders.resolve import ReadyEncoder
+from coverslip.learners.densenet.settings import DenseNetSettings
 from coverslip.learners.learner import PATHOMICS
+from coverslip.store.contents import SlideEntry
 from coverslip.store.features import recorded
 from coverslip.store.keys import checksum, digest
 from coverslip.store.layout import Store
@@ -32,6 +34,7 @@ class Order:
     cells: PathomicsSection
     nuclei: bool = False
     pathomics: bool = False
+    patches: DenseNetSettings | None = None
     regions: Path | None = None
     region_classes: list[str] | None = None
     masks: Path | None = None
@@ -122,6 +125,12 @@ class Job:
 
     def features_path(self, name: str) -> Path:
         return self.order.feature_folders[name] / f"{self.file.name}.h5"
+
+    def entry(self, patient: str) -> SlideEntry:
+        file, order = self.file, self.order
+        nuclei = self.nuclei_path if order.nuclei or order.pathomics else None
+        tissue = self.tissue_path(".geojson")
+        return SlideEntry(file.name, patient, file.path, file.mpp, tissue, nuclei, self.regions, order.region_classes)
 
     def tissue_measures(self) -> dict[str, Any] | None:
         """What was measured of the tissue, if the store holds this slide's."""

@@ -19,7 +19,7 @@ from coverslip.slides.annotations import read_regions
 from coverslip.store.atomic import replacing, write_json
 from coverslip.store.features import write_features
 from coverslip.study.extraction.order import PATHOMICS, Job
-from coverslip.tissue import Tiles, clam_grid, find_tissue, read_tissue, tile_grid, write_tissue
+from coverslip.tissue import Tiles, clam_grid, find_tissue, read_tissue, tile_grid
 from coverslip.tissue.stain import estimate_stains
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def _tissue(job: Job, slide: Slide) -> MultiPolygon:
             missing_ok=True
         )  # It vouches for the other two, so it goes first and comes last.
         with replacing(job.tissue_path(".geojson")) as draft:
-            write_tissue(draft, found.usable)
+            found.write(draft)
         with replacing(job.tissue_path(".jpg")) as draft:
             draft.write_bytes(
                 cv2.imencode(".jpg", found.picture[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()

@@ -55,6 +55,8 @@ def _sections(kind: type[BaseModel]) -> dict[str, type[BaseModel]]:
 
 
 def _explain(root: type[BaseModel], fault: Any) -> tuple[tuple[str, ...], str]:
+    if not fault["loc"]:
+        return (), f"{fault['ctx']['error']}."
     kind, name = root, str(fault["loc"][0])
     inside: list[str] = []
     for deeper in fault["loc"][1:]:

@@ -1,0 +1,1 @@
+"""Where and why: heat maps, galleries, Grad-CAM, similar cases and regions."""

@@ -1,0 +1,1 @@
+"""The site-of-origin paper's network on patches."""

@@ -1,0 +1,1 @@
+"""The site-of-origin paper's selection and classifiers, on pathomics."""

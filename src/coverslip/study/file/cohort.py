@@ -1,0 +1,44 @@
+"""The keys of `[cohort]`."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import model_validator
+
+from coverslip.study.file.keys import Names, OneOrMore, Place, Positive, Section, Value, Values, key
+
+
+class CohortSection(Section):
+    table: Annotated[list[Place], OneOrMore] = key(
+        ..., "CSV, TSV or Excel, or a list of them joined by patient.", min_length=1
+    )
+    patient: Names = key(..., "The column of patient ids, or a list if the tables name it differently.", min_length=1)
+    slides: Place | None = key(None, "A folder of slides, searched recursively.")
+    features: dict[str, Place] = key({}, "Instead of slides, or besides: name = folder of per-slide feature files.")
+    slide: str | None = key(None, "The column of slide ids. Otherwise a file belongs to the id that starts its name.")
+    slide_pattern: str | None = key(None, 'Use only the files that match, such as `"*-DX1.*"`.')
+    where: dict[str, Values] = key({}, 'Use only the rows with these values, such as `{ type = "BLCA" }`.')
+    unit: Literal["patient", "slide"] = key("patient", "What gets a prediction. A patient's slides form one bag.")
+    hospital: str | None = key(None, "A column. Folds then keep each hospital on one side.")
+    covariates: Names = key([], "Columns for the `clinical` baseline.")
+    coding: dict[str, Literal["number", "stage", "categories"] | list[Value]] = key(
+        {}, 'For a covariate: `"number"`, `"stage"`, `"categories"`, or its levels in order.'
+    )
+    subgroups: Names = key([], "Columns within whose values the models are also scored.")
+    mpp: Positive | str | None = key(None, "The µm/px of slides that carry no scale: a number or a column.")
+    regions: Place | None = key(None, "A folder of tumour outlines, a file per slide. A slide without one is excluded.")
+    region_classes: Names | None = key(None, "The classes of outline that are tumour. By default, all are.")
+    masks: Place | None = key(None, "HistoQC's output folder, whose masks replace tissue finding and quality control.")
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if not self.slides and not self.features:
+            raise ValueError("it needs `slides` (a folder) or `features` (name = folder)")
+        if stray := [name for name in self.coding if name not in self.covariates]:
+            raise ValueError(f"`coding` names {stray[0]!r}, which is not among `covariates`")
+        if stray := [name for name in self.features if "+" in name or name == "pathomics"]:
+            raise ValueError(f"{stray[0]!r} cannot name a folder of features: '+' and 'pathomics' are taken")
+        if (self.regions or self.masks) and self.features:
+            raise ValueError("`regions` and `masks` apply to slides, and cannot be applied to ready-made `features`")
+        if self.region_classes and not self.regions:
+            raise ValueError("`region_classes` needs `regions`")
+        return self

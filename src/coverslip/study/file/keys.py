@@ -1,0 +1,26 @@
+"""The kinds of value that a study file holds."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+
+
+def beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    return ((info.context or {}).get("folder", Path()) / path.expanduser()).absolute()
+
+
+OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+Place = Annotated[Path, Field(strict=False), AfterValidator(beside_the_file)]
+Names = Annotated[list[str], OneOrMore]
+Value = str | int | float | bool
+Values = Annotated[list[Value], OneOrMore]
+Positive = Annotated[float, Field(gt=0)]
+
+
+def key(default: Any, description: str, **limits: Any) -> Any:
+    return Field(default, description=description, **limits)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)

@@ -1,0 +1,1 @@
+"""Slides and their layers, in a browser or in QuPath."""
