@@ -10,13 +10,13 @@ from coverslip.cohort.folds import Split, assign_folds, inner_folds
 from coverslip.cohort.samples import Samples
 from coverslip.evaluation.cross_validation import cross_validate
 from coverslip.evaluation.scoring import Scored
-from coverslip.learners.learner import RECIPE, Model, Training
+from coverslip.learners.learner import RECIPES, Model, Training
 from coverslip.outcomes.survival import Survival, SurvivalTarget
 from coverslip.simulation.cohorts import simulate_survival
 from coverslip.store.features import describe
 
 TARGET = SurvivalTarget("days", (365.0, 1095.0))
-DEFAULT_MODELS = [*(Model(kind, kind, "bags", {"guided": True}) for kind in RECIPE), Model("clinical", "clinical")]
+DEFAULT_MODELS = [*(Model(kind, kind, "bags", {"guided": True}) for kind in RECIPES["survival"]), Model("clinical", "clinical")]
 
 
 def write_bag(path, features, coords=None):

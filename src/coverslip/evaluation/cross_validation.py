@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,13 +12,12 @@ from coverslip.cohort.folds import Split, inner_folds
 from coverslip.cohort.samples import Samples
 from coverslip.errors import RunError
 from coverslip.evaluation.fitting import FitUnit, fit_and_score, load_unit, run_unit
-from coverslip.learners import fusion
-from coverslip.learners.learner import CLINICAL, PAPER_HEADS, Fit, Model, Training
+from coverslip.evaluation.predictor import Predictor, fusions
+from coverslip.learners.learner import DENSENET, NOVELTY, PAPER_HEADS, Fit, Model, Training
 from coverslip.outcomes.outcome import Arrays, Outcome
 from coverslip.runtime.hardware import memory_bytes, one_blas_thread
 from coverslip.runtime.workers import Failure, Workers, seats
 
-SLIDES, BOTH = "slides", "slides+clinical"
 FINAL = "final"
 """The name of the split that trains on everyone but the hold-out set, and scores that."""
 
@@ -28,12 +28,12 @@ Execute = Callable[[Sequence[FitUnit]], list[tuple[Fit, np.ndarray]]]
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """One model on one split."""
+    """Every model and fusion on one split."""
 
-    fit: Fit
-    calibration: Arrays
-    columns: Arrays
-    """Its predictions for the scored samples."""
+    predictor: Predictor
+    notes: dict[str, dict[str, Any]]
+    columns: dict[str, Arrays]
+    """Each one's predictions for the scored samples."""
 
 
 def in_this_process(units: Sequence[FitUnit]) -> list[tuple[Fit, np.ndarray]]:
@@ -48,8 +48,8 @@ def cross_validate(
     *,
     seed: int,
     execute: Execute = in_this_process,
-) -> dict[str, dict[str, Fitted]]:
-    """Every model and fusion, by split and then by name. A split's scored outcomes are read nowhere below here."""
+) -> dict[str, Fitted]:
+    """Every model and fusion, by split. A split's scored outcomes are read nowhere below here."""
     trainings = {split.name: _training(samples.take(split.train), outcome.take(split.train), seed) for split in splits}
     pairs = [(model, split) for model in models for split in splits]
     units = [_unit(model, trainings[split.name], samples.take(split.scored)) for model, split in pairs]
@@ -57,13 +57,7 @@ def cross_validate(
     for (model, split), result in zip(pairs, execute(units), strict=True):
         found[split.name][model.name] = result
     with one_blas_thread():
-        return {name: _fused_and_calibrated(found[name], training) for name, training in trainings.items()}
-
-
-def fusions(names: Sequence[str]) -> dict[str, tuple[list[str], fusion.Rule]]:
-    """The members and the rule of each fusion, in the order in which they are made."""
-    found = {SLIDES: ([name for name in names if name != CLINICAL], fusion.among_equals)}
-    return found | ({BOTH: ([CLINICAL, SLIDES], fusion.onto_baseline)} if CLINICAL in names else {})
+        return {name: _fused_and_calibrated(models, found[name], training) for name, training in trainings.items()}
 
 
 def _training(samples: Samples, outcome: Outcome, seed: int) -> Training:
@@ -79,15 +73,19 @@ def _unit(model: Model, training: Training, scored: Samples) -> FitUnit:
     return FitUnit(model, dataclasses.replace(training, samples=narrowed(training.samples)), narrowed(scored))
 
 
-def _fused_and_calibrated(found: dict[str, tuple[Fit, np.ndarray]], training: Training) -> dict[str, Fitted]:
-    for name, (members, rule) in fusions(list(found)).items():
-        fit = fusion.fuse([found[member][0] for member in members], training, rule)
-        found[name] = fit, fusion.predict_fused(fit.state, [found[member][1] for member in members])
-    fitted = {}
-    for name, (fit, scores) in found.items():
-        calibration = training.outcome.calibrate(fit.scores, fit.held_out)
-        fitted[name] = Fitted(fit, calibration, training.outcome.target.columns(scores, calibration))
-    return fitted
+def _fused_and_calibrated(
+    models: Sequence[Model], found: dict[str, tuple[Fit, np.ndarray]], training: Training
+) -> Fitted:
+    fits = {name: fit for name, (fit, _) in found.items()}
+    for name, (members, fuse) in fusions(models).items():
+        fits[name] = fuse([fits[member] for member in members], training)
+    silent = {model.name for model in models if model.kind == NOVELTY}
+    calibrations = {
+        name: training.outcome.calibrate(fit.scores, fit.held_out) for name, fit in fits.items() if name not in silent
+    }
+    predictor = Predictor(training.outcome.target, models, {name: fit.state for name, fit in fits.items()}, calibrations)
+    columns = predictor.columns({name: scores for name, (_, scores) in found.items()})
+    return Fitted(predictor, {name: fit.notes for name, fit in fits.items() if fit.notes}, columns)
 
 
 def in_workers(folder: Path, memory_gb: float | None) -> Execute:
@@ -95,7 +93,7 @@ def in_workers(folder: Path, memory_gb: float | None) -> Execute:
 
     def execute(units: Sequence[FitUnit]) -> list[tuple[Fit, np.ndarray]]:
         # Seats depend on the whole study and not on what is left, since the thread count moves the last digits.
-        places = seats(len(units), bytes_each=_WORKER_BYTES, gpu=any(unit.model.kind in PAPER_HEADS for unit in units))
+        places = seats(len(units), bytes_each=_WORKER_BYTES, gpu=any(unit.model.kind in (*PAPER_HEADS, DENSENET) for unit in units))
         budget = memory_gb * 2**30 if memory_gb else max(0, 0.7 * memory_bytes() - len(places) * _WORKER_BYTES)
         units = [dataclasses.replace(unit, folder=folder, cache_bytes=int(budget / len(places))) for unit in units]
         with Workers(places) as workers:

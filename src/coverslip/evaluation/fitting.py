@@ -35,7 +35,7 @@ class FitUnit:
     def path(self) -> Path:
         inputs = [self._inputs(samples) for samples in (self.training.samples, self.scored)]
         guide = self.training.samples.covariates if self.model.settings.get("guided") else None
-        learned_from = self.training.outcome.values, guide, self.training.inner, self.training.seed
+        learned_from = self.training.outcome.values, self.training.outcome.target.width, guide, self.training.inner, self.training.seed
         key = digest(_code(), dataclasses.asdict(self.model), inputs, learned_from)
         return self.folder / f"{key}.safetensors"
 

@@ -39,16 +39,15 @@ class Scored:
         samples: Samples,
         outcome: Outcome,
         splits: Sequence[Split],
-        fitted: Mapping[str, Mapping[str, Fitted]],
+        fitted: Mapping[str, Fitted],
         seed: int,
     ) -> "Scored":
         rows = np.concatenate([split.scored for split in splits])
         folds = np.repeat([split.name for split in splits], [len(split.scored) for split in splits])
+        parts = [fitted[split.name].columns for split in splits]
         columns = {
-            model: {
-                name: np.concatenate([fitted[s.name][model].columns[name] for s in splits]) for name in first.columns
-            }
-            for model, first in fitted[splits[0].name].items()
+            model: {name: np.concatenate([part[model][name] for part in parts]) for name in own}
+            for model, own in parts[0].items()
         }
         return cls(samples.take(rows), outcome.take(rows), folds, columns, seed)
 
@@ -103,13 +102,13 @@ class Scored:
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # An undefined metric is NaN.
             means = np.nanmean(values, 0)
             low, high = np.nanquantile(means[1:].reshape(-1, RESAMPLES), [0.025, 0.975], axis=1)
-            ends = [means[0], *low, *high, *(_wilson(means[0], worth) if worth else ())]
+            ends = [means[0], *low, *high, *(wilson(means[0], worth) if worth else ())]
             limits = np.array([np.nanmin(ends), np.nanmax(ends)])
         widening = SHARED_TRAINING if len(values) > 1 else 1
         return Estimate(float(means[0]), *(means[0] + widening * (limits - means[0])).tolist())
 
 
-def _wilson(share: float, tosses: float) -> tuple[float, float]:
+def wilson(share: float, tosses: float) -> tuple[float, float]:
     pull = 1.96**2 / tosses
     middle, half = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
     return (middle - half) / (1 + pull), (middle + half) / (1 + pull)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coverslip.evaluation.cross_validation import SLIDES
+from coverslip.evaluation.predictor import SLIDES
 from coverslip.evaluation.scoring import Scored
 from coverslip.learners.tabular import fit_scaling
 from coverslip.outcomes.survival import Survival
@@ -12,7 +12,6 @@ from coverslip.outcomes.survival.inference import HazardRatio, hazard_ratios, lo
 from coverslip.outcomes.survival.outcome import survival_column
 
 RISK_TERM = "slides risk, per SD"
-_PATIENTS_PER_BIN, _MAX_BINS = 40, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,8 +21,6 @@ class SurvivalFindings:
     log_rank_p: float
     alone: HazardRatio
     adjusted: dict[str, HazardRatio]
-    calibration: dict[float, np.ndarray]
-    """For each horizon, a row per group of patients: predicted survival, then observed with its limits."""
 
 
 def survival_findings(scored: Scored, terms: list[str]) -> SurvivalFindings:
@@ -47,22 +44,4 @@ def survival_findings(scored: Scored, terms: list[str]) -> SurvivalFindings:
         log_rank_p=log_rank(outcome, high, folds),
         alone=hazard_ratios(outcome, risk[:, None], folds)[0],
         adjusted=dict(zip(names, hazard_ratios(outcome, table, folds), strict=True)) if varies.any() else {},
-        calibration={
-            t: _calibration(outcome, per_patient(columns[survival_column(t)]), t) for t in outcome.scored_horizons
-        },
     )
-
-
-def _calibration(outcome: Survival, predicted: np.ndarray, horizon: float) -> np.ndarray:
-    order = np.argsort(predicted, kind="stable")[: np.isfinite(predicted).sum()]
-    rows = []
-    for inside in np.array_split(order, np.clip(len(order) // _PATIENTS_PER_BIN, 2, _MAX_BINS)):
-        if len(inside):
-            sets = outcome.take(inside).risk_sets
-            rows.append(
-                [
-                    predicted[inside].mean(),
-                    *(curve(horizon) for curve in (sets.kaplan_meier(), *sets.kaplan_meier_band())),
-                ]
-            )
-    return np.array(rows).reshape(-1, 4)

@@ -1,15 +1,18 @@
 """The results as tables."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
 
 from coverslip.cohort.values import Column, canonical, try_numbers
-from coverslip.evaluation.cross_validation import BOTH, CLINICAL, SLIDES
+from coverslip.evaluation.predictor import BOTH, PAPER_FUSION, SLIDES
+from coverslip.learners.learner import CLINICAL, DENSENET, PATHOMICS
+from coverslip.cohort.samples import Samples
+from coverslip.outcomes.outcome import Arrays
 from coverslip.evaluation.scoring import Scored
 
-CV, HOLDOUT = "cv", "holdout"
+CV, HOLDOUT, EXTERNAL = "cv", "holdout", "external"
 _MAX_LEVELS = 12
 
 
@@ -17,7 +20,7 @@ def metrics_table(sets: Mapping[str, Scored]) -> pd.DataFrame:
     rows = [
         (name, model, metric, *estimate, len(scored.samples))
         for name, scored in sets.items()
-        for model in headline_first(scored)
+        for model in headline_first(scored.columns)
         for metric, estimate in scored.estimates(model).items()
     ]
     return pd.DataFrame(rows, columns=["set", "model", "metric", "value", "low", "high", "n"])
@@ -26,7 +29,7 @@ def metrics_table(sets: Mapping[str, Scored]) -> pd.DataFrame:
 def folds_table(scored: Scored) -> pd.DataFrame:
     rows = [
         (fold, model, metric, value, len(inside))
-        for model in headline_first(scored)
+        for model in headline_first(scored.columns)
         for metric, values in scored.by_fold(model).items()
         for (fold, inside), value in zip(scored.fold_rows.items(), values.tolist(), strict=True)
     ]
@@ -38,29 +41,28 @@ def comparisons_table(sets: Mapping[str, Scored]) -> pd.DataFrame:
     rows = []
     for name, scored in sets.items():
         pairs = [(BOTH, CLINICAL)] * (BOTH in scored.columns)
-        pairs += [(model, SLIDES) for model in headline_first(scored) if model != SLIDES]
+        pairs += [(model, SLIDES) for model in headline_first(scored.columns) if model != SLIDES]
+        if PAPER_FUSION in scored.columns:
+            pairs += [(PATHOMICS, DENSENET), (PAPER_FUSION, PATHOMICS), (PAPER_FUSION, DENSENET)]
         for pair in pairs:
             for place, (metric, estimate) in enumerate(scored.differences(*pair).items()):
-                primary = (name, pair, place) == (CV, (BOTH, CLINICAL), 0)
+                primary = (name, pair, place) == (next(iter(sets)), (BOTH, CLINICAL), 0)
                 rows.append((name, *pair, metric, *estimate, "primary" if primary else "exploratory"))
     return pd.DataFrame(rows, columns=["set", "model", "reference", "metric", "difference", "low", "high", "role"])
 
 
-def predictions_table(sets: Mapping[str, Scored], per_slide: bool) -> pd.DataFrame:
-    parts = []
-    for name, scored in sets.items():
-        ids = {"patient": scored.samples.patients} | ({"slide": scored.samples.ids} if per_slide else {})
-        fold = scored.folds if name == CV else name
-        parts += [
-            pd.DataFrame(ids | {"fold": fold, "model": model} | scored.columns[model])
-            for model in headline_first(scored)
-        ]
+def predictions_table(
+    samples: Samples, columns: Mapping[str, Arrays], per_slide: bool, fold: np.ndarray | None = None
+) -> pd.DataFrame:
+    ids = {"patient": samples.patients} | ({"slide": samples.ids} if per_slide else {})
+    ids |= {} if fold is None else {"fold": fold}
+    parts = [pd.DataFrame(ids | {"model": model} | columns[model]) for model in headline_first(columns)]
     return pd.concat(parts, ignore_index=True)
 
 
-def headline_first(scored: Scored) -> list[str]:
-    first = [name for name in (SLIDES, BOTH, CLINICAL) if name in scored.columns]
-    return first + [name for name in scored.columns if name not in first]
+def headline_first(models: Collection[str]) -> list[str]:
+    first = [name for name in (SLIDES, BOTH, CLINICAL) if name in models]
+    return first + [name for name in models if name not in first]
 
 
 def subgroups(column: Column) -> dict[str, np.ndarray]:

@@ -13,6 +13,7 @@ _LEVELLED = 0.25
 _UNEQUAL = 0.3
 _BASELINE_SPREAD, _ADDED_SPREAD = 0.5, 0.3
 
+Fusion = Callable[[Sequence[Fit], Training], Fit]
 Rule = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 """From each member's own calibration slope to the prior mean and SD of its weight."""
 
@@ -32,7 +33,7 @@ def fuse(members: Sequence[Fit], training: Training, rule: Rule) -> Fit:
     """Members are put on one scale and then weighted. The fusion's own held-out scores are cross-fitted."""
     held_out = np.all([member.held_out for member in members], 0)
     offsets = np.array([member.scores.mean(0) for member in members])
-    spreads = np.array([member.scores[member.held_out].std() or 1.0 for member in members])
+    spreads = np.array([_spread(member.scores[member.held_out], training) for member in members])
     scores = (np.array([member.scores for member in members]) - offsets[:, None]) / spreads[:, None, None]
 
     def weights_from(rows: np.ndarray) -> np.ndarray:
@@ -50,9 +51,20 @@ def fuse(members: Sequence[Fit], training: Training, rule: Rule) -> Fit:
     return Fit(state, fused, held_out, {"shares": weights.round(3).tolist()})
 
 
+def _spread(scores: np.ndarray, training: Training) -> float:
+    return training.outcome.target.contrast(scores - scores.mean(0)).std() or 1.0
+
+
 def _slope(outcome: Outcome, scores: np.ndarray, rows: np.ndarray) -> float:
     return max(_LEAST_SLOPE, fit_weights(outcome.take(rows).loss, scores[None, rows], spread=3.0)[0][0])
 
 
+def fuse_by_maximum(members: Sequence[Fit], training: Training) -> Fit:
+    """The site-of-origin paper's rule, for members whose scores are log-probabilities. It learns nothing."""
+    return Fit({}, predict_fused({}, [own.scores for own in members]), np.all([own.held_out for own in members], 0))
+
+
 def predict_fused(state: Arrays, members: Sequence[np.ndarray]) -> np.ndarray:
+    if "weights" not in state:
+        return np.max(members, 0)
     return np.tensordot(state["weights"], np.array(members) - state["offsets"][:, None], 1)

@@ -8,7 +8,9 @@ learn separately. They are small enough that importing PyTorch would take longer
 from collections.abc import Callable
 
 import numpy as np
+from scipy.linalg import block_diag
 
+from coverslip.cohort.bags import Bag
 from coverslip.cohort.samples import Samples
 from coverslip.learners.blend import blend_weights, calibrated_loss
 from coverslip.learners.guidance import training_loss
@@ -47,6 +49,7 @@ def fit(model: Model, training: Training) -> Fit:
     shares = blend_weights(losses, list(_CHECKPOINTS.values())).astype(np.float32)
     weights = {name: np.tensordot(shares, np.array([own[name] for own in kept]), 1) for name in weights}
     scores, scaling = _held_out(weights, pool, training)
+    scaling["usual"] = _tile_scores(weights, pool.draw(_DRAWN, rng).reshape(-1, pool.tiles.shape[1]))[0].mean(0)
     notes = {"steps": round(float(shares @ list(_CHECKPOINTS)[: len(shares)]))}
     return Fit(weights | pool.scaling | scaling, scores, np.ones(len(scores), bool), notes)
 
@@ -54,10 +57,19 @@ def fit(model: Model, training: Training) -> Fit:
 def predict(model: Model, state: Arrays, samples: Samples, target: Target) -> np.ndarray:
     pooled = []
     for bag in samples.bags[model.features]:
-        scores = np.concatenate([_tile_scores(state, standardise(chunk, state))[0] for chunk in bag.chunks()])
-        pooled.append(_pool(scores[None])[0][0])
+        pooled.append(_pool(_bag_scores(state, bag)[None])[0][0])
         report_progress(1)
     return ((np.array(pooled) - state["offset"]) / state["spread"]).mean((1, 2), dtype=np.float64)
+
+
+def explain(model: Model, state: Arrays, bag: Bag, target: Target) -> tuple[np.ndarray, np.ndarray]:
+    scores = _bag_scores(state, bag)
+    attention, evidence = _attention(scores[None])[0], (scores - state["usual"]) / state["spread"]
+    return attention.mean((1, 2)), (attention * evidence).sum((1, 2)) / attention.sum((1, 2))
+
+
+def _bag_scores(state: Arrays, bag: Bag) -> np.ndarray:
+    return np.concatenate([_tile_scores(state, standardise(chunk, state))[0] for chunk in bag.chunks()])
 
 
 def initial_weights(features: int, networks: int, width: int, rng: np.random.Generator) -> Arrays:
@@ -81,10 +93,14 @@ def _tile_scores(weights: Arrays, tiles: np.ndarray) -> tuple[np.ndarray, np.nda
     return np.stack([(tiles @ weights["linear"]).reshape(deep.shape), deep], 1), hidden
 
 
+def _attention(scores: np.ndarray) -> np.ndarray:
+    attention = np.exp((_SHARPNESS * (scores - scores.max(1, keepdims=True))).clip(-50))
+    return attention / attention.sum(1, keepdims=True)
+
+
 def _pool(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean over axis 1 in which higher scores count for more, and its derivative by each score."""
-    attention = np.exp(_SHARPNESS * (scores - scores.max(1, keepdims=True)))
-    attention /= attention.sum(1, keepdims=True)
+    attention = _attention(scores)
     pooled = (attention * scores).sum(1)
     return pooled, attention * (1 + _SHARPNESS * (scores - pooled[:, None]))
 
@@ -97,9 +113,8 @@ def forward(weights: Arrays, bags: np.ndarray) -> tuple[np.ndarray, Callable[[np
 
     def backward(wanted: np.ndarray) -> Arrays:
         linear, deep = (slope * wanted[:, None]).reshape(scores.shape).swapaxes(0, 1)
-        units = np.einsum("tnw,nhw->tnh", deep, weights["output"])
-        units *= hidden.swapaxes(0, 1) > 0
-        units = units.reshape(len(tiles), -1)
+        units = deep.reshape(len(tiles), -1) @ block_diag(*weights["output"].swapaxes(1, 2))
+        units *= hidden.swapaxes(0, 1).reshape(units.shape) > 0
         output = hidden.swapaxes(1, 2) @ deep.swapaxes(0, 1)
         by_linear = tiles.T @ linear.reshape(len(tiles), -1)
         return {"linear": by_linear, "hidden": tiles.T @ units, "bias": units.sum(0), "output": output}

@@ -11,16 +11,20 @@ from coverslip.cohort.bags import Bag
 from coverslip.cohort.samples import Samples
 from coverslip.outcomes.outcome import Arrays, Outcome, Target
 
-RECIPE = ("hotspot",)
-"""The heads that a study uses unless it names its own."""
+SUMMARIES = ("moments", "prototypes")
+RECIPES = {"survival": ("hotspot",), "classes": ("hotspot", *SUMMARIES)}
+"""The heads that a study uses unless it names its own. With few events, the summaries add nothing."""
 PAPER_HEADS = ("mean", "max", "abmil", "transmil")
-HEADS = (*RECIPE, *PAPER_HEADS)
+HEADS = ("hotspot", *SUMMARIES, *PAPER_HEADS)
 CLINICAL, PATHOMICS, HANDCRAFTED, DENSENET = "clinical", "pathomics", "handcrafted", "densenet"
+NOVELTY = "novelty"
+"""Learns what the training samples look like, and nothing of their outcomes."""
 PATCHES = "patches"
 """The feature set of raw pixels on which the DenseNet trains."""
 
 # Imported on demand, so that only the workers that train a network pay for PyTorch.
-_MODULES = {name: name for name in (*RECIPE, CLINICAL, PATHOMICS)} | dict.fromkeys(PAPER_HEADS, "mil.learner")
+_MODULES = {name: name for name in ("hotspot", CLINICAL, PATHOMICS, NOVELTY)} | dict.fromkeys(SUMMARIES, "summary")
+_MODULES |= dict.fromkeys(PAPER_HEADS, "mil.learner")
 _MODULES |= {name: f"{name}.learner" for name in (HANDCRAFTED, DENSENET)}
 
 

@@ -10,13 +10,11 @@ from coverslip.cohort.samples import Samples
 from coverslip.learners.cache import cache
 from coverslip.learners.guidance import training_loss
 from coverslip.learners.learner import Fit, Model, Training
-from coverslip.learners.tabular import fit_ridge, fit_scaling, predict_ridge, scaled
+from coverslip.learners.tabular import WIDE_PRIOR, fit_ridge, fit_scaling, predict_ridge, scaled
 from coverslip.outcomes.outcome import Arrays, Target
-from coverslip.pathomics import dictionary, slide_vector
+from coverslip.pathomics import dictionary, representative_tiles, slide_vector
 from coverslip.runtime.progress import report_progress
 
-_PRIOR = {0.2: 0.25, 0.6: 0.45, 2.0: 0.2, 8.0: 0.07, 32.0: 0.03}
-"""With far more columns than events: how far to believe each variance of the log-hazard or logit."""
 
 
 def fit(model: Model, training: Training) -> Fit:
@@ -25,12 +23,19 @@ def fit(model: Model, training: Training) -> Fit:
     # Each family has an equal say, or the 10,920 diversity features would drown the handful of cell densities.
     _, family = np.unique([feature.family for feature in dictionary()], return_inverse=True)
     balance = np.bincount(family, scaling["gain"] > 0).clip(1)[family] ** -0.5
-    found = fit_ridge(scaled(table, scaling) * balance, training, _PRIOR, partial(training_loss, model, training))
+    found = fit_ridge(scaled(table, scaling) * balance, training, WIDE_PRIOR, partial(training_loss, model, training))
     return dataclasses.replace(found, state=found.state | scaling | {"balance": balance})
 
 
 def predict(model: Model, state: Arrays, samples: Samples, target: Target) -> np.ndarray:
     return predict_ridge(state, scaled(sample_table(model, samples), state) * state["balance"])
+
+
+def explain(model: Model, state: Arrays, bag: Bag, target: Target) -> tuple[np.ndarray, np.ndarray]:
+    evidence = [predict_ridge(state, scaled(chunk, state) * state["balance"]) for chunk in bag.chunks()]
+    counted = np.zeros((bag.tiles, target.width))
+    counted[representative_tiles(bag.load()) if model.settings["representative"] else slice(None)] = 1
+    return counted / counted.sum(0).clip(1), np.concatenate(evidence)
 
 
 def sample_table(model: Model, samples: Samples) -> np.ndarray:

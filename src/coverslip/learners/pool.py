@@ -23,6 +23,8 @@ class Pool:
     """Standardised, bag after bag."""
     sizes: np.ndarray
     scaling: Arrays
+    most: int
+    """The size of a large bag's sample."""
 
     @property
     def starts(self) -> np.ndarray:
@@ -44,16 +46,16 @@ def pool_of(bags: Sequence[Bag], features: str) -> Pool:
     parts = np.split(pooled, sizes.cumsum()[:-1])
     cache.hold(("pool", features))
     for bag, part in zip(bags, parts, strict=True):
-        part[:] = cache.get((bag.key, most), partial(_sample, bag, most))
+        part[:] = cache.get((bag.key, most), partial(sampled, bag, most))
         report_progress(0)
     centre = pooled.mean(0, dtype=np.float64).astype(np.float32)
     spread = np.sqrt(sum(np.square(part - centre).sum(0, dtype=np.float64) for part in parts) / len(pooled))
     useful = spread > 1e-6 * np.abs(centre)
     scaling = {"centre": centre, "gain": (useful / np.where(useful, spread, 1)).astype(np.float32)}
-    return Pool(standardise(pooled, scaling), sizes, scaling)
+    return Pool(standardise(pooled, scaling), sizes, scaling, most)
 
 
-def _sample(bag: Bag, most: int) -> np.ndarray:
+def sampled(bag: Bag, most: int) -> np.ndarray:
     # Seeded by the bag's size alone, so that the sample is the same in every fold and file format.
     return bag.sample(most, np.random.default_rng(int(digest(bag.tiles), 16)))
 

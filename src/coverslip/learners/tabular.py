@@ -9,6 +9,8 @@ from coverslip.learners.learner import Fit, Training
 from coverslip.outcomes.linear import fit_linear
 from coverslip.outcomes.outcome import Arrays, Loss
 
+WIDE_PRIOR = {0.2: 0.25, 0.6: 0.45, 2.0: 0.2, 8.0: 0.07, 32.0: 0.03}
+"""With far more columns than events: how far to believe each variance of the log-hazard or logit."""
 _MAX_Z = 5.0
 
 
@@ -22,7 +24,7 @@ def fit_ridge(
     outcome, width = training.outcome, training.outcome.target.width
     centre = table.mean(0)
     scale = np.sqrt(table.var(0).sum()) or 1.0
-    components, axes = _principal_components((table - centre) / scale)
+    components, axes = principal_components((table - centre) / scale)
     loss_on = loss_on or (lambda rows: outcome.take(rows).loss)
     whole = loss_on(np.arange(len(table)))
     splits = [(loss_on(rows), components[rows], held) for rows, held in training.inner_splits()]
@@ -42,8 +44,8 @@ def predict_ridge(state: Arrays, table: np.ndarray) -> np.ndarray:
     return (table - state["mean"]) @ state["coefficients"]
 
 
-def _principal_components(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A rotation, which leaves a ridge model as it is and makes its search quick."""
+def principal_components(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A rotation, which leaves a ridge model as it is and makes its search quick. The largest component comes last."""
     wide = table.shape[1] > len(table)
     power, vectors = np.linalg.eigh((table @ table.T if wide else table.T @ table).astype(np.float64))
     keep = power > 1e-7 * power[-1]

@@ -4,12 +4,15 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-_METRICS = {"c_index": "C-index", "uno_c": "Uno’s c-index", "auc": "AUC at", "brier": "Brier score at"}
+from coverslip.outcomes.outcome import Target
+
+_METRICS = {"c_index": "C-index", "uno_c": "Uno’s c-index", "auc": "AUC", "auprc": "AUPRC", "brier": "Brier score"}
+_IN_A_SENTENCE = {"c_index": "c-index", "auc": "AUC"}
+_SUBJECTS = {"survival": "survival", "classes": "the class"}
 
 
 def metric_name(metric: str) -> str:
-    kind, _, horizon = metric.rpartition("_")
-    return _METRICS.get(metric) or f"{_METRICS[kind]} {horizon}"
+    return _METRICS.get(metric) or metric.replace("top_", "top-").replace("_", " ").capitalize()
 
 
 def interval(value: float, low: float, high: float, form: str = ".3f") -> str:
@@ -25,24 +28,24 @@ def reading(low: float, high: float, null: float = 0.0) -> str:
     return "better" if low > null else "worse" if high < null else "inconclusive"
 
 
-def headline(row: Mapping[Any, Any]) -> str:
+def headline(row: Mapping[Any, Any], target: Target, where: str = "") -> str:
+    subject = _SUBJECTS[target.kind] + where
     opening = {
-        "better": "The slides predict survival",
-        "worse": "The slides rank patients worse than chance, so the model should not be used",
-        "inconclusive": "Whether the slides predict survival is inconclusive",
+        "better": f"The slides predict {subject}",
+        "worse": f"The slides rank patients worse than chance{where}, so the model should not be used",
+        "inconclusive": f"Whether the slides predict {subject} is inconclusive",
     }[reading(row["low"], row["high"], 0.5)]
-    limits = f"{row['low']:.3f} to {row['high']:.3f}"
-    return f"{opening}: c-index {row['value']:.3f} (95% interval {limits}), where 0.5 is chance."
+    limits = f"95% interval {row['low']:.3f} to {row['high']:.3f}"
+    return f"{opening}: {_IN_A_SENTENCE[target.headline]} {row['value']:.3f} ({limits}), where 0.5 is chance."
 
 
 def added_value(row: Mapping[Any, Any] | None) -> str:
     if row is None:
-        return "Whether they add to clinical data was not tested, since the study names no covariates."
+        return "Whether they add to clinical data was not tested, since there are no covariates."
     opening = {
         "better": "The slides add to the clinical data",
         "worse": "Adding the slides makes the clinical model worse",
         "inconclusive": "Whether the slides add to the clinical data is inconclusive",
     }[reading(row["low"], row["high"])]
-    return (
-        f"{opening}: with them, the c-index changes by {interval(row['difference'], row['low'], row['high'], '+.3f')}."
-    )
+    change = interval(row["difference"], row["low"], row["high"], "+.3f")
+    return f"{opening}: with them, the {_IN_A_SENTENCE[row['metric']]} changes by {change}."

@@ -53,6 +53,10 @@ class Head(nn.Module):
     def pool(self, hidden: torch.Tensor, sizes: Sequence[int]) -> torch.Tensor:
         raise NotImplementedError
 
+    def by_tile(self, hidden: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """For one bag: each tile's attention, and the outputs that the head would give if it attended to that alone."""
+        return hidden.new_full((len(hidden),), 1 / len(hidden)), self.out(hidden)
+
     def use_xavier(self) -> None:
         for layer in self.modules():
             if isinstance(layer, nn.Linear):

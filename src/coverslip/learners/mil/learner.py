@@ -16,6 +16,7 @@ from coverslip.runtime.progress import report_progress
 from coverslip.runtime.torch_device import torch_device
 
 HEADS: dict[str, type[Head]] = {"mean": MeanMil, "max": MaxMil, "abmil": AbMil, "transmil": TransMil}
+_USUAL_BAGS, _USUAL_TILES = 48, 64
 
 
 def fit(model: Model, training: Training) -> Fit:
@@ -32,17 +33,38 @@ def fit(model: Model, training: Training) -> Fit:
         own = trainer.scores(seen)
         scores = (scores - scores[seen].mean(0)) * own.std() / (scores[seen].std() or 1) + own.mean(0)
     state = {name: value.cpu().numpy() for name, value in trainer.head.state_dict().items()}
+    state["usual"] = _usual(trainer.head, training.samples.bags[model.features], training)
     return Fit(state, scores, np.isin(np.arange(len(scores)), held), notes)
 
 
 @torch.no_grad()
 def predict(model: Model, state: Arrays, samples: Samples, target: Target) -> np.ndarray:
     """In float32 on every device, so that a saved model gives the same answer wherever it runs."""
-    head = HEADS[model.kind](state["stem.weight"].shape[1], len(state["out.bias"]), 0.0)
-    head.load_state_dict({name: torch.tensor(state[name]) for name in head.state_dict()})
-    head.to(torch_device()).eval()
+    head = _restored(model, state)
     outputs = [head.pool(_embedded(head, bag), [bag.tiles]) for bag in samples.bags[model.features]]
     return target.bag_scores(torch.cat(outputs).cpu().numpy())
+
+
+@torch.no_grad()
+def explain(model: Model, state: Arrays, bag: Bag, target: Target) -> tuple[np.ndarray, np.ndarray]:
+    head = _restored(model, state)
+    attention, outputs = (own.cpu().numpy() for own in head.by_tile(_embedded(head, bag)))
+    return np.tile(attention[:, None], target.width), target.bag_scores(outputs) - state["usual"]
+
+
+@torch.no_grad()
+def _usual(head: Head, bags: list[Bag], training: Training) -> np.ndarray:
+    """The score of an average training tile."""
+    rng = np.random.default_rng(training.seed)
+    drawn = (torch.from_numpy(bags[row].sample(_USUAL_TILES, rng)) for row in rng.permutation(len(bags))[:_USUAL_BAGS])
+    outputs = [head.eval().by_tile(head.embed(tiles.to(torch_device())))[1].cpu().numpy() for tiles in drawn]
+    return np.mean([training.outcome.target.bag_scores(own).mean(0) for own in outputs], 0)
+
+
+def _restored(model: Model, state: Arrays) -> Head:
+    head = HEADS[model.kind](state["stem.weight"].shape[1], len(state["out.bias"]), 0.0)
+    head.load_state_dict({name: torch.tensor(state[name]) for name in head.state_dict()})
+    return head.to(torch_device()).eval()
 
 
 def _embedded(head: Head, bag: Bag) -> torch.Tensor:

@@ -36,6 +36,11 @@ class MaxMil(MeanMil):
     def pool(self, hidden: torch.Tensor, sizes: Sequence[int]) -> torch.Tensor:
         return self._by_bag(hidden, sizes).amax(2)
 
+    def by_tile(self, hidden: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The maximum is softened, since a map of the few winners would hide the tiles that nearly won."""
+        outputs = self.out(hidden)
+        return outputs.softmax(0).mean(1), outputs
+
     def _by_bag(self, hidden: torch.Tensor, sizes: Sequence[int]) -> torch.Tensor:
         """Bags × outputs × tiles."""
         return self.out(hidden).T.where(membership(sizes, hidden.device)[:, None], -torch.inf)
@@ -51,3 +56,6 @@ class AbMil(Head):
     def pool(self, hidden: torch.Tensor, sizes: Sequence[int]) -> torch.Tensor:
         scores = self.attention(hidden).T.float().where(membership(sizes, hidden.device), -torch.inf)
         return self.out(scores.softmax(1).to(hidden.dtype) @ hidden)
+
+    def by_tile(self, hidden: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        return self.attention(hidden)[:, 0].softmax(0), self.out(hidden)

@@ -34,12 +34,21 @@ class TransMil(Head):
     def pool(self, hidden: torch.Tensor, sizes: Sequence[int]) -> torch.Tensor:
         return self.out(self.norm(torch.cat([self._class_token(bag) for bag in hidden.split(list(sizes))])))
 
+    def by_tile(self, hidden: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """By the last block's attention from the class token, which for one query needs no approximation."""
+        tokens = self._tokens(hidden)[: 1 + len(hidden)]
+        parts = [self.second.from_first(tokens[:1], chunk) for chunk in tokens[1:].split(_MANY_TOKENS // 8)]
+        attention = torch.cat([logits for logits, _ in parts], 1).softmax(1).mean(0)
+        return attention, torch.cat([self.out(self.norm(alone)) for _, alone in parts])
+
     def _class_token(self, hidden: torch.Tensor) -> torch.Tensor:
+        return self.second.first_token(self._tokens(hidden)).float()
+
+    def _tokens(self, hidden: torch.Tensor) -> torch.Tensor:
         side = math.isqrt(len(hidden) - 1) + 1
         tokens = torch.cat([self.cls.to(hidden.dtype), hidden, hidden[: side**2 - len(hidden)]])
         cls, tokens = self.first(tokens).split([1, side**2])
-        tokens = torch.cat([cls, self._encode_position(tokens, side)])
-        return self.second.first_token(tokens).float()
+        return torch.cat([cls, self._encode_position(tokens, side)])
 
     def _encode_position(self, tokens: torch.Tensor, side: int) -> torch.Tensor:
         """The input and its three convolutions add up to one convolution."""
@@ -90,6 +99,12 @@ class Block(nn.Module):
             _attend(_project(padded[at : at + 1], to_q), keys, inverse.times(torch.cat(summary), slice(None))) + near
         )
         return self._add(tokens[:1], mixed.reshape(1, HIDDEN))
+
+    def from_first(self, first: torch.Tensor, tokens: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """Heads × tokens logits of the attention of `first`, and what it would become by each token alone."""
+        (to_q, to_k, to_v), normed = self._weights(), self.norm(tokens)
+        logits = _SCALE * (_project(self.norm(first), to_q) @ to_k)[:, 0] @ normed.T
+        return logits, first + self.project(normed @ to_v.flatten(0, 1).T)
 
     def _weights(self) -> tuple[torch.Tensor, ...]:
         return self.qkv.weight.view(3, _HEADS, _HEAD_WIDTH, HIDDEN).unbind()

@@ -3,6 +3,7 @@
 import numpy as np
 
 _STEADYING = 0.05  # Keeps the intercepts finite where a class is absent, or the scores separate the classes.
+_LONGEST_STEP = 4.0
 
 
 def log_softmax(scores: np.ndarray) -> np.ndarray:
@@ -17,25 +18,33 @@ def profile_loss(scores: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndarr
     """
     if not len(scores):
         return 0.0, np.zeros(scores.shape), np.zeros(scores.shape[1])
-    centre, counts = scores.mean(0, dtype=np.float64), truth.sum(0)
-    centred, prior = scores - centre, np.log(counts + 0.5)
+    # Classes × samples, since NumPy is slow along a short last axis.
+    logits, seen = np.array(scores.T, float, order="C"), np.ascontiguousarray(truth.T)
+    centre, counts = logits.mean(1), seen.sum(1)
+    prior = np.log(counts + 0.5)
+    logits += (prior - centre)[:, None]
+    logits -= logits.max(0)
+    odds, fixed = np.exp(logits), logits[seen].sum()
 
-    def at(shift: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = log_softmax(centred + prior + shift)
-        return _STEADYING * shift @ shift / 2 - logs[truth].sum(), np.exp(logs)
+    def at(shift: np.ndarray) -> float:
+        return _STEADYING * shift @ shift / 2 + np.log(np.exp(shift) @ odds).sum() - counts @ shift - fixed
 
     shift = np.zeros(len(counts))
-    value, chances = at(shift)
+    value = at(shift)
     for _ in range(100):
-        slope = chances.sum(0) - counts + _STEADYING * shift
-        step = np.linalg.solve(np.diag(chances.sum(0) + _STEADYING) - chances.T @ chances, slope)
+        chances = odds * np.exp(shift)[:, None]
+        chances /= chances.sum(0)
+        expected = chances.sum(1)
+        slope = expected - counts + _STEADYING * shift
+        step = np.linalg.solve(np.diag(expected + _STEADYING) - chances @ chances.T, slope)
         if slope @ step < 1e-10:
             break
-        while (tried := at(shift - step))[0] > value and np.abs(step).max() > 1e-9:
+        step /= max(1, np.abs(step).max() / _LONGEST_STEP)
+        while (tried := at(shift - step)) > value and np.abs(step).max() > 1e-9:
             step /= 2
-        shift, (value, chances) = shift - step, tried
-    gradient = chances - truth
-    return float(value), gradient - gradient.mean(0), prior + shift - centre
+        shift, value = shift - step, tried
+    chances -= seen
+    return float(value), (chances - chances.mean(1, keepdims=True)).T, prior + shift - centre
 
 
 class CrossEntropy:

@@ -110,15 +110,17 @@ class Classes:
     def calibrate(self, scores: np.ndarray, held_out: np.ndarray) -> Arrays:
         """A temperature and intercepts, then each class's conformal threshold, all from held-out scores."""
         scores, outcome = scores[held_out], self.take(held_out)
-        scale = (scores - scores.mean(0)).std() or 1.0
+        scale = self.target.contrast(scores - scores.mean(0)).std() or 1.0
         slope = max(_LEAST_SLOPE, fit_weights(outcome.loss, scores[None] / scale, spread=3.0)[0][0]) / scale
         found = {"slope": np.array([slope]), "intercepts": profile_loss(slope * scores, outcome.truth)[2]}
+        frequencies = self.truth.sum(0).clip(0.5) / len(self)
+        found["intercepts"] += np.log(frequencies / _chances(scores, found).mean(0))  # A few held out may lack a class.
         chances = _chances(scores, found)
         least = [
             np.r_[0, np.sort(own[members])][int((members.sum() + 1) * (1 - self.target.coverage) + 1e-9)]
             for own, members in zip(chances.T, outcome.truth.T, strict=True)
         ]
-        return found | {"frequencies": chances.mean(0), "least": np.array(least)}
+        return found | {"frequencies": frequencies, "least": np.array(least)}
 
     def metrics(self, columns: Mapping[str, np.ndarray], rows: np.ndarray, weights: np.ndarray) -> Arrays:
         names, truth, chances = np.array(self.target.classes), self.truth[rows], self.target.chances(columns)[rows]

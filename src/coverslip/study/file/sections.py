@@ -7,7 +7,7 @@ from pydantic import AfterValidator, ValidationInfo, model_validator
 
 from coverslip.learners.densenet.settings import DenseNetSettings
 from coverslip.learners.handcrafted.settings import HandcraftedSettings
-from coverslip.learners.learner import HEADS, RECIPE
+from coverslip.learners.learner import HEADS
 from coverslip.learners.mil.settings import MilSettings
 from coverslip.study.file.cluster import ClusterSection
 from coverslip.study.file.cohort import CohortSection
@@ -34,8 +34,8 @@ class ModelsSection(Section):
         "Catalogue names, hub ids or names from `features`; `+` joins them per tile. "
         "By default `resnet50` and all of `features`.",
     )
-    heads: Annotated[list[Annotated[str, AfterValidator(_known_head)]], OneOrMore] = key(
-        list(RECIPE), f"From {', '.join(f'`{head}`' for head in HEADS)}.", min_length=1
+    heads: Annotated[list[Annotated[str, AfterValidator(_known_head)]], OneOrMore] | None = key(
+        None, f"From {', '.join(f'`{head}`' for head in HEADS)}. By default, Coverslip's own recipe.", min_length=1
     )
     pathomics: bool | None = key(None, "Also model nuclear features. By default, true where there are slides.")
     handcrafted: bool = key(False, "For classes: make `pathomics` by the site-of-origin paper's search, not by ridge.")

@@ -1,0 +1,51 @@
+"""Either outcome as yes-or-no questions, to which each model gives a chance: an event by a horizon, or a class."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from coverslip.evaluation.scoring import Scored, wilson
+from coverslip.evaluation.usefulness import Rate
+from coverslip.outcomes.classes import Classes
+from coverslip.outcomes.survival import Survival
+from coverslip.outcomes.survival.outcome import survival_column
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    key: str
+    """As it ends the names of metrics."""
+    title: str
+    chances: dict[str, np.ndarray]
+    """By model."""
+    rate: Rate
+
+
+def questions(scored: Scored) -> list[Question]:
+    outcome = scored.outcome
+    if isinstance(outcome, Classes):
+        return [
+            Question(name, name, {m: own[f"p_{name}"] for m, own in scored.columns.items()}, partial(_share, truth))
+            for name, truth in zip(outcome.target.classes, outcome.truth.T, strict=True)
+        ]
+    assert isinstance(outcome, Survival)
+    return [
+        Question(
+            f"{horizon:g}",
+            f"Event by {horizon:g} {outcome.target.unit or ''}".strip(),
+            {model: 1 - own[survival_column(horizon)] for model, own in scored.columns.items()},
+            partial(_event_rate, outcome, horizon),
+        )
+        for horizon in outcome.scored_horizons
+    ]
+
+
+def _share(truth: np.ndarray, rows: np.ndarray) -> tuple[float, float, float]:
+    return truth[rows].mean(), *wilson(truth[rows].mean(), len(rows))
+
+
+def _event_rate(outcome: Survival, horizon: float, rows: np.ndarray) -> tuple[float, float, float]:
+    sets = outcome.take(rows).risk_sets
+    survival, low, high = (float(curve(horizon)) for curve in (sets.kaplan_meier(), *sets.kaplan_meier_band()))
+    return 1 - survival, 1 - high, 1 - low
