@@ -1,14 +1,19 @@
 """Clinical tables, joined by patient."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from coverslip.cohort.values import Column, canonical, is_missing
+from coverslip.cohort.ids import NearIds, listed_key
+from coverslip.cohort.row_filter import RowFilter
+from coverslip.cohort.values import Column, canonical, present
 from coverslip.errors import InputError
 from coverslip.store.table_reader import Table, read_table
 from coverslip.text import fold_text, nearest, some
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -28,72 +33,121 @@ class _Indexed:
 class Clinical:
     """A patient may have many rows in many tables, so long as they agree in the columns that are used."""
 
-    def __init__(self, paths: Sequence[Path], patient: Sequence[str], where: Mapping[str, Sequence[object]]) -> None:
+    def __init__(self, tables: Sequence[Path | Table], patient: Sequence[str], where: Mapping[str, object]) -> None:
+        """`where` gives each column's `RowFilter`, or just the values to keep."""
         self.patients: dict[str, str] = {}
         """Each id as it is first spelled, by folded id."""
         self.excluded: list[Exclusion] = []
-        self._tables = [self._index(read_table(path, patient), patient) for path in paths]
+        self._warned: set[str] = set()
+        self._tables = [self._index(read_table(t, patient) if isinstance(t, Path) else t, patient) for t in tables]
         self.everyone = frozenset(self.patients)
-        for name, values in where.items():
-            self._keep_rows(name, values)
+        self._warn_of_near_ids()
+        for name, rule in where.items():
+            self._keep_rows(name, RowFilter.model_validate(rule))
+
+    def warn(self, text: str) -> None:
+        """Once, though a study reads its columns again whenever it loses a slide."""
+        if text not in self._warned:
+            self._warned.add(text)
+            logger.warning("%s", text)
 
     def _index(self, table: Table, names: Sequence[str]) -> _Indexed:
         rows = defaultdict(list)
-        for row, patient in enumerate(table.column(next((name for name in names if table.has(name)), names[0]))):
-            if is_missing(patient):
-                self.excluded.append(Exclusion("patient", _place(table, row), "the row has no patient id"))
+        for row, patient in enumerate(present(table.column(next(filter(table.has, names), names[0])))):
+            if patient is None:
+                self.excluded.append(Exclusion("patient", table.place(row), "the row has no patient id"))
             else:
                 rows[fold_text(patient)].append(row)
                 self.patients.setdefault(fold_text(patient), patient)
         if not rows:
-            raise InputError(f"{table.path.name} lists no patients.")
+            raise InputError(f"{table.name} lists no patients.")
         return _Indexed(table, dict(rows))
 
-    def _keep_rows(self, name: str, values: Sequence[object]) -> None:
-        indexed, wanted = self._holding(name)[0], {canonical(value) for value in values}
-        cells = indexed.table.column(name)
-        for rows in indexed.rows.values():
-            rows[:] = [row for row in rows if canonical(cells[row]) in wanted]
-        if not any(indexed.rows.values()):
-            raise InputError(f"No row has {name!r} equal to {some(values)}. It holds {some(sorted(set(cells)), 12)}.")
-        for key in [key for key in self.patients if not indexed.rows.get(key)]:
-            self.excluded.append(Exclusion("patient", self.patients.pop(key), f"{name} is not {some(values)}"))
+    def _warn_of_near_ids(self) -> None:
+        first, *others = self._tables
+        for other in others:
+            near = NearIds(self.patients[key] for key in first.rows if key not in other.rows)
+            unjoined = [self.patients[key] for key in other.rows if key not in first.rows]
+            if pairs := [f"{found!r} and {own!r}" for own in unjoined if (found := near.find(own))]:
+                self.warn(
+                    f"Ids are text, so these of {first.table.name} and {other.table.name} are different patients: "
+                    f"{some(pairs, 3)}. If they are the same, spell them alike."
+                )
+
+    def _keep_rows(self, name: str, rule: RowFilter) -> None:
+        self.require_values(name, [*rule.only, *rule.exclude], "`where` under [cohort]")
+        holding = self._holding(name)
+        unlisted = self.patients.keys() - {key for own in holding for key, rows in own.rows.items() if rows}
+        kept = unlisted if rule.passes(Column(name, [None], [""]))[0] else set()
+        for indexed in holding:
+            cells, rows = present(indexed.table.column(name)), [row for own in indexed.rows.values() for row in own]
+            column = Column(name, [cells[row] for row in rows], [indexed.table.place(row) for row in rows])
+            passed = dict(zip(rows, rule.passes(column), strict=True))
+            for key, own in indexed.rows.items():
+                own[:] = filter(passed.get, own)
+                kept |= {key} if own else set()
+        for key in [key for key in self.patients if key not in kept]:
+            self.excluded.append(Exclusion("patient", self.patients.pop(key), f"`where` wants {name} to be {rule}"))
+        if not self.patients:
+            raise InputError(f"No patient is left once {name!r} must be {rule}. Correct `where` under [cohort].")
 
     def _holding(self, name: str) -> list[_Indexed]:
         found = [indexed for indexed in self._tables if indexed.table.has(name)]
         if not found:
-            files = " and ".join(indexed.table.path.name for indexed in self._tables)
+            files = " and ".join(indexed.table.name for indexed in self._tables)
             header = [own for indexed in self._tables for own in indexed.table.header if own]
+            sheets = " To read another sheet, name it after the # in `table`." * ("#" in files)
             raise InputError(
-                f"There is no column {name!r} in {files}.{nearest(name, header)} It has {some(header, 12)}."
+                f"There is no column {name!r} in {files}.{nearest(name, header)} It has {some(header, 12)}.{sheets}"
             )
         return found
+
+    def whole(self, name: str) -> Column:
+        """Every row of a column, whether or not its patient is in the study."""
+        tables = [indexed.table for indexed in self._holding(name)]
+        cells = [cell for table in tables for cell in present(table.column(name))]
+        return Column(name, cells, [table.place(row) for table in tables for row in range(len(table.rows))])
+
+    def require_values(self, name: str, values: Sequence[object], setting: str) -> None:
+        """A value that no row has is a misspelling, which would otherwise choose nobody in silence."""
+        held = sorted({cell for cell in self.whole(name).cells if cell})
+        known = {"", *map(canonical, held)}
+        if absent := [str(value) for value in values if canonical(value) not in known]:
+            raise InputError(
+                f"No row has {name!r} equal to {absent[0]!r}.{nearest(absent[0], held)} It holds {some(held, 12)}. "
+                f"Correct {setting}."
+            )
+
+    def saying(self, name: str, words: set[str]) -> set[str]:
+        """The patients who have one of these words in a column, even if it counts as missing."""
+        found = [(own.rows, own.table.column(name)) for own in self._holding(name)]
+        return {key for rows, cells in found for key in rows for row in rows[key] if canonical(cells[row]) in words}
 
     def listed(self, name: str) -> list[tuple[str, str, str]]:
         """Every value in a column that may differ between a patient's rows, with the patient's key and its place."""
         return [
-            (key, cells[row], _place(indexed.table, row))
+            (key, cell, indexed.table.place(row))
             for indexed in self._holding(name)
-            for cells in [indexed.table.column(name)]
+            for cells in [present(indexed.table.column(name))]
             for key in self.patients
             for row in indexed.rows.get(key, [])
-            if not is_missing(cells[row])
+            if (cell := cells[row])
         ]
 
     def column(self, name: str, keys: Sequence[str], slide: str | None = None, slides: Sequence[str] = ()) -> Column:
         """A value for each patient in `keys`. With a `slide` column and an id per key, only its rows count."""
         sources = [
-            (own, own.table.column(name), own.table.column(slide) if slide and own.table.has(slide) else None)
+            (own, present(own.table.column(name)), own.table.column(slide) if slide and own.table.has(slide) else None)
             for own in self._holding(name)
         ]
         cells: list[str | None] = []
         places = []
         for index, key in enumerate(keys):
             found: dict[str, tuple[str, str]] = {}
-            for indexed, values, slide_ids in sources:
+            for indexed, values, ids in sources:
                 for row in indexed.rows.get(key, []):
-                    if not is_missing(values[row]) and (slide_ids is None or slide_ids[row] == slides[index]):
-                        found.setdefault(canonical(values[row]), (values[row], _place(indexed.table, row)))
+                    if (cell := values[row]) and (ids is None or listed_key(ids[row]) == listed_key(slides[index])):
+                        found.setdefault(canonical(cell), (cell, indexed.table.place(row)))
             if len(found) > 1:
                 raise InputError(
                     f"Patient {self.patients[key]} has conflicting values of {name!r}: "
@@ -104,7 +158,3 @@ class Clinical:
             cells.append(value)
             places.append(place)
         return Column(name, cells, places)
-
-
-def _place(table: Table, row: int) -> str:
-    return f"row {table.lines[row]} of {table.path.name}"

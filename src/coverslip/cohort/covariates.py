@@ -19,6 +19,7 @@ _ROMAN = {"0": 0, "i": 1, "ii": 2, "iii": 3, "iv": 4}
 # Stage IIIB, pT2a, N1mi, G3: the numeral counts and the sub-stage does not. X means that it was not assessed.
 _STAGE = re.compile(r"(?:stage ?|grade ?|g|[ycpr]{0,2}[tnm])?(iv|i{1,3}|[0-4]|x)(?:[a-d]\d?|is|s|mi| ?\(.*\))?")
 _UNNUMBERED = {"tis": 0.0, "ta": 0.0, "stage tis": 0.0, "i/ii nos": 1.5, "low grade": 1.0, "high grade": 3.0}
+_CODES_FOR_MISSING = (-9999, -999, -99, -9, 999, 9999, 99999)
 _GRADES = ("low", "intermediate", "medium", "high")
 
 
@@ -74,6 +75,8 @@ def choose_coding(column: Column, stated: str | Sequence[object] | None = None) 
         return Coding(column.name, "ordered", tuple(canonical(level) for level in stated))
     kind = stated or _kind(column, counts)
     if kind == "number":
+        if stated is None:
+            _refuse_codes_for_missing(column)
         return Coding(column.name, "number")
     if kind == "stage":
         return Coding(column.name, "stage")
@@ -81,7 +84,8 @@ def choose_coding(column: Column, stated: str | Sequence[object] | None = None) 
         return Coding(column.name, "ordered", tuple(level for level in _GRADES if level in counts))
     if len(counts) > MAX_CATEGORIES:
         raise InputError(
-            f"The covariate {column.name!r} has {len(counts)} categories, and the limit is {MAX_CATEGORIES}."
+            f"The covariate {column.name!r} has {len(counts)} categories ({some(counts, 3)}), and the limit is "
+            f"{MAX_CATEGORIES}. Group them, or if they are numbers, leave out their units."
         )
     return Coding(column.name, "categories", tuple(sorted(counts, key=lambda level: (-counts[level], level))))
 
@@ -99,3 +103,15 @@ def _kind(column: Column, counts: Counter[str]) -> str:
                 f'those, or state `coding = {{ "{column.name}" = "categories" }}` under [cohort].'
             )
     return "categories"
+
+
+def _refuse_codes_for_missing(column: Column) -> None:
+    values = numbers(column)
+    coded = np.isin(values, _CODES_FOR_MISSING)
+    others = values[~coded & ~np.isnan(values)]
+    apart = (np.abs(values) > 4 * np.abs(others).max(initial=0)) | ((values < 0) & (others >= 0).all())
+    if rows := np.flatnonzero(coded & apart).tolist():
+        raise InputError(
+            f"The covariate {column.name!r} has {column.where(rows)}, which looks like a code for a missing value. "
+            f'Empty those cells, or state `coding = {{ "{column.name}" = "number" }}` under [cohort] to use them.'
+        )

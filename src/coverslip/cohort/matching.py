@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from coverslip.cohort.clinical import Clinical, Exclusion
-from coverslip.cohort.files import slide_key
+from coverslip.cohort.ids import NearIds, listed_key, starts_of
 from coverslip.errors import InputError
 from coverslip.text import some
 
@@ -32,55 +32,94 @@ def match_slides(
     matches, excluded = _by_column(every, clinical, column) if column else (_by_prefix(names, clinical), [])
     matches = [match for match in matches if match.key in names]
     matched = {match.key for match in matches}
-    excluded += unwanted.values()
     reason = f"no row of the cohort has it in {column}" if column else "its name starts with no id in the cohort"
-    excluded += [Exclusion("slide", name, reason) for key, name in names.items() if key not in matched]
+    spare = [own.id for own in excluded] if column else _without_slides(clinical, matches)
+    near = NearIds(map(listed_key, spare) if column else spare)
+    hints = {key: near.hint(*([key] if column else starts_of(key))) for key in names if key not in matched}
     if not matches:
         shown = [slide for _, slide, _ in clinical.listed(column)] if column else clinical.patients.values()
+        example = next((f" For one, {names[key]}{hint} has no match." for key, hint in hints.items() if hint), "")
         raise InputError(
             f"No file matches the table. Files are named {some(names.values(), 3)}, "
-            f"and the table has {some(shown, 3)}. "
+            f"and the table has {some(shown, 3)}.{example} "
             "Set `slide` under [cohort] to a column of file names, or start each file's name with its patient's id."
         )
+    if nearly := [names[key] + hint for key, hint in hints.items() if hint]:
+        clinical.warn(f"Ids are text, so these files nearly match the table but are left out: {some(nearly, 3)}.")
+    _require_one_id_per_barcode(matches, clinical)
+    excluded += [*unwanted.values(), *(Exclusion("slide", names[key], reason + hint) for key, hint in hints.items())]
     return sorted(matches, key=lambda match: (match.patient, match.key)), excluded
 
 
-def starts_of(key: str) -> list[str]:
-    """The starts of a name that end with a whole word, longest first."""
-    return [key[:end] for end in range(len(key), 0, -1) if not key[end : end + 1].isalnum()]
+def _without_slides(clinical: Clinical, matches: list[Match]) -> list[str]:
+    matched = {match.patient for match in matches}
+    return [name for key, name in clinical.patients.items() if key not in matched]
+
+
+def _named_after(key: str, clinical: Clinical) -> str | None:
+    """The longest whole id wins, so that P1 never takes the slides of P10, nor of P1-2."""
+    return next((start for start in starts_of(key) if start in clinical.everyone), None)
 
 
 def _by_prefix(names: Mapping[str, str], clinical: Clinical) -> list[Match]:
-    """The longest whole id wins, so that P1 never takes the slides of P10, nor of P1-2."""
-    matches = []
-    for key, name in names.items():
-        patient = next((start for start in starts_of(key) if start in clinical.everyone), None)
-        if patient in clinical.patients:
-            matches.append(Match(key, name, patient))
-    return matches
+    owners = {key: _named_after(key, clinical) for key in names}
+    return [Match(key, names[key], patient) for key, patient in owners.items() if patient in clinical.patients]
+
+
+def files_by_id(keys: Iterable[str]) -> dict[str, list[str]]:
+    """The files that each id in a table would stand for. GDC adds a UUID to a barcode, and tables leave it off."""
+    keys, by_barcode = list(keys), defaultdict(list)
+    for key in filter(_TCGA_SLIDE.match, keys):
+        by_barcode[key.partition(".")[0]].append(key)
+    return by_barcode | {key: [key] for key in keys}
 
 
 def _by_column(names: Mapping[str, str], clinical: Clinical, column: str) -> tuple[list[Match], list[Exclusion]]:
-    by_barcode = defaultdict(list)  # GDC adds a UUID to each barcode, which tables often leave off.
-    for key in filter(_TCGA_SLIDE.match, names):
-        by_barcode[key.partition(".")[0]].append(key)
+    files = files_by_id(names)
     matches: dict[str, Match] = {}
-    absent = {}
+    absent, places = {}, {}
     for patient, listed, place in clinical.listed(column):
-        wanted = slide_key(re.split(r"[/\\]", listed)[-1])
-        keys = [wanted] if wanted in names else by_barcode.get(wanted, [])
-        if not keys:
-            absent[wanted] = Exclusion("slide", listed, f"it is in {place}, but there is no such file")
-        for key in keys:
-            owner = matches.setdefault(key, Match(key, names[key], patient, listed)).patient
-            if (barcode := TCGA_PATIENT.match(key)) and TCGA_PATIENT.fullmatch(patient):
-                owner = barcode[0]
-            if owner != patient:
-                raise InputError(
-                    f"In {place}, slide {listed} is given to patient {clinical.patients[patient]}, "
-                    f"but it belongs to {clinical.patients.get(owner, owner.upper())}. Correct the table."
-                )
+        for own in [listed] if listed_key(listed) in files else filter(None, re.split(r"\s*[;,|\n]\s*", listed)):
+            if listed_key(own) not in files:
+                absent[listed_key(own)] = Exclusion("slide", own, f"it is in {place}, but there is no such file")
+            for key in files.get(listed_key(own), []):
+                first = matches.setdefault(key, Match(key, names[key], patient, listed))
+                places.setdefault(key, place)
+                if first.patient != patient:
+                    raise InputError(
+                        f"Slide {own} is given to patient {clinical.patients[first.patient]} in {places[key]}, and to "
+                        f"{clinical.patients[patient]} in {place}. Correct the table."
+                    )
+    _refuse_others_slides(list(matches.values()), places, clinical)
     return list(matches.values()), list(absent.values())
+
+
+def _refuse_others_slides(matches: list[Match], places: Mapping[str, str], clinical: Clinical) -> None:
+    """A name gives its owner if it is a TCGA barcode, or if most files are named after their patients."""
+    own = {match.key for match in matches if match.patient in starts_of(match.key) and not match.key.isdecimal()}
+    for match in (match for match in matches if match.key not in own):
+        owner = _named_after(match.key, clinical) if 2 * len(own) > len(matches) else None
+        if (barcode := TCGA_PATIENT.match(match.key)) and TCGA_PATIENT.fullmatch(match.patient):
+            owner = barcode[0]
+        if owner and owner != match.patient:
+            raise InputError(
+                f"In {places[match.key]}, slide {match.listed} is given to patient {clinical.patients[match.patient]}, "
+                f"but by its name it belongs to {clinical.patients.get(owner, owner.upper())}. "
+                "Correct the table, or rename the file."
+            )
+
+
+def _require_one_id_per_barcode(matches: list[Match], clinical: Clinical) -> None:
+    """Otherwise one person would be on both sides of a fold."""
+    seen: dict[str, Match] = {}
+    for match in matches:
+        found = TCGA_PATIENT.match(match.key)
+        if found and (first := seen.setdefault(found[0], match)).patient != match.patient:
+            raise InputError(
+                f"{first.name} and {match.name} are from one TCGA patient, but the table gives them to "
+                f"{clinical.patients[first.patient]} and {clinical.patients[match.patient]}. "
+                "Set `patient` under [cohort] to a column of patients, not of samples or files."
+            )
 
 
 def tcga_kinds(names: Iterable[str]) -> Counter[str]:

@@ -10,10 +10,12 @@ from coverslip.errors import InputError
 from coverslip.text import fold_text, some
 
 _MISSING = re.compile(
-    r"'?[-–—.?]*|#?n[/.]?a\.?|<na>|nan|null|missing"
-    r"|\[?(unknown|discrepancy|not (reported|available|applicable|evaluated|allowed to collect))\]?"
+    r"'?[-–—.?]*|#?n[/.]?a\.?|<na>|nan|null|\\n|missing|#(div/0|value|ref|num|null|name)[!?]"
+    r"|\[?(unknown|discrepancy|not (reported|available|applicable|evaluated|known|allowed to collect))\]?"
 )
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?")
+_NUMBER = re.compile(r"[-+]?(\d{1,30}(\.\d*)?|\.\d+)(e[-+]?0?\d{1,2})?")
+_DECORATION = re.compile(r"^'|(?<=\d)[ '’](?=\d{3}(?!\d))|(?<=^[-+]) | ?%$")
+_NEEDLESS_END = re.compile(r"^([-+]?\d+)[.,]0{1,2}$|(?<=[^\W\d])\.$")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d+)?") for mark, other in (".,", ",.")}
 
 
@@ -34,15 +36,23 @@ def is_missing(text: str) -> bool:
     return bool(_MISSING.fullmatch(fold_text(text)))
 
 
+def present(cells: Sequence[str]) -> list[str | None]:
+    """A whole column, with None for what is missing. Beside a `+`, a dash means negative."""
+    distinct = set(cells)
+    dashes = {"-", "–"} if distinct & {"+", "++", "+++"} else set()
+    missing = set(filter(is_missing, distinct)) - dashes
+    return [None if cell in missing else cell for cell in cells]
+
+
 def canonical(value: object) -> str:
-    """A status or a category as it is compared, so that `Dead` is `dead`, and `1.0` is `1`."""
-    return re.sub(r"^([-+]?\d+)[.,]0{1,2}$", r"\1", fold_text(str(value)))
+    """A status or a category as it is compared, so that `Dead.` is `dead`, and `1.0` is `1`."""
+    return _NEEDLESS_END.sub(r"\1", fold_text(str(value)))
 
 
 def try_numbers(column: Column) -> tuple[np.ndarray, list[int]]:
     """The column's numbers, NaN where missing, and the rows that hold something else."""
     cells = {
-        row: re.sub(r"[\s'’]", "", fold_text(cell)).replace("−", "-") for row, cell in enumerate(column.cells) if cell
+        row: _DECORATION.sub("", fold_text(cell).replace("−", "-")) for row, cell in enumerate(column.cells) if cell
     }
     grouping = _grouping_mark(column, cells)
     numbers, others = np.full(len(column.cells), np.nan), []

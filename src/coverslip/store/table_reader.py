@@ -1,120 +1,106 @@
 """A CSV, TSV or Excel table as text, however it was saved."""
 
 import csv
-import io
-import itertools
-from collections import Counter
-from collections.abc import Iterable, Sequence
+import statistics
+import zipfile
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-import charset_normalizer
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError
 
 from coverslip.errors import InputError
+from coverslip.store.table_grids import MAX_CELLS, Grid, Rows, grids_of, require_within
 from coverslip.text import fold_text, nearest
-
-MAX_TABLE_BYTES = 256 << 20
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_HEAD_ROWS = 50
-
-Rows = list[list[str]]
 
 
 @dataclass(frozen=True)
 class Table:
-    path: Path
+    name: str
+    """The file's, followed by the sheet's if it has several."""
     header: list[str]
     rows: Rows
     lines: list[int]
     """Each row's number as a spreadsheet shows it."""
 
     def has(self, name: str) -> bool:
-        return bool(self._places(name))
+        return column_key(name) in self._places
 
     def column(self, name: str) -> list[str]:
-        places = self._places(name)
-        if not places:
-            raise InputError(f"{self.path.name} has no column {name!r}.{nearest(name, self.header)}")
+        if not self.has(name):
+            raise InputError(f"{self.name} has no column {name!r}.{nearest(name, self.header)}")
+        places = self._places[column_key(name)]
+        places = [place for place in places if self.header[place] == name] or places
         first, *others = ([row[place] for row in self.rows] for place in places)
         if any(other != first for other in others):
-            raise InputError(f"{self.path.name} has {len(places)} different columns named {name!r}. Rename them.")
+            raise InputError(f"{self.name} has {len(places)} different columns named {name!r}. Rename them.")
         return first
 
-    def _places(self, name: str) -> list[int]:
-        return [place for place, own in enumerate(self.header) if _column_key(own) == _column_key(name)]
+    def place(self, row: int) -> str:
+        return f"row {self.lines[row]} of {self.name}"
+
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        places = defaultdict(list)
+        for place, name in enumerate(self.header):
+            places[column_key(name)].append(place)
+        return places
 
 
-def _column_key(name: str) -> str:
-    return fold_text(name.replace("_", " "))
+def column_key(name: str) -> str:
+    """A column's name as it is compared."""
+    return fold_text(name.replace("_", " ").removeprefix("#"))
 
 
-def read_table(path: Path, expect: Sequence[str] = ()) -> Table:
-    """The header is the first row that names one of `expect`, or else the first full row that is no comment."""
+def read_table(path: Path, expect: Sequence[str] | Callable[[str], object] = ()) -> Table:
+    """`expect` names, or recognises, a column of the header. It settles the sheet, the separator and the first row."""
+    keys = () if callable(expect) else {column_key(name) for name in expect}
     try:
-        if path.stat().st_size > MAX_TABLE_BYTES:
-            raise InputError(f"{path.name} is over {MAX_TABLE_BYTES >> 20} MB. Keep only the rows and columns needed.")
-        sheets = _sheets(path) if path.suffix.lower() in _WORKBOOKS else [_delimited(path)]
-    except (OSError, CalamineError, csv.Error) as error:
-        raise InputError(f"{path} cannot be read as a table: {getattr(error, 'strerror', None) or error}.") from error
-    keys = {_column_key(name) for name in expect}
-    for rows in sheets:
-        for index, row in enumerate(rows[:_HEAD_ROWS]):
-            if keys & {_column_key(cell) for cell in row} and 2 * _filled(row) > _filled_in_most(rows):
-                return _below(path, rows, index)
-    for rows in sheets:
-        for index, row in enumerate(rows[:_HEAD_ROWS]):
-            if 2 * _filled(row) > _filled_in_most(rows) and not (row[0].startswith("#") and len(row[0]) > 1):
-                return _below(path, rows, index)
-    raise InputError(f"{path.name} holds no table. It needs a row of column names, with rows of values below.")
+        grid, start = _find_header(path, expect if callable(expect) else lambda name: column_key(name) in keys)
+        return _below(grid.name, grid.read(), start)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read as a table: {error.strerror or error}.") from error
+    except (CalamineError, zipfile.BadZipFile, csv.Error) as error:
+        raise InputError(
+            f"{path} cannot be read as a table: {error}. Open it in a spreadsheet, and save it as CSV or .xlsx."
+        ) from error
 
 
-def _filled(row: list[str]) -> int:
-    return sum(map(bool, row))
+def _find_header(path: Path, expected: Callable[[str], object]) -> tuple[Grid, int]:
+    """A row that both looks like a header and names what is expected, or failing that one that does either."""
+    named, plain = [], []
+    for grid in grids_of(path):
+        filled = [sum(map(bool, row)) for row in grid.head]
+        full = [index for index, count in enumerate(filled) if 2 * count > max(filled)]
+        own = [index for index in full if any(map(expected, filter(None, grid.head[index])))]
+        usual = statistics.median_low(filled[index] for index in full) if full else 0
+        # A data frame's first column has no name, and a title has fewer cells than the rows below it.
+        wide = [index for index in full if filled[index] + (not grid.head[index][0]) >= usual]
+        first = next((index for index in wide if not _is_comment(grid.head[index])), None)
+        if first is not None and first in own:
+            return grid, first
+        named += [(grid, index) for index in sorted(own, key=lambda index: _is_comment(grid.head[index]))]
+        plain += [] if first is None else [(grid, first)]
+    if not named + plain:
+        raise InputError(f"{path.name} holds no table. It needs a row of column names, with rows of values below.")
+    return (named + plain)[0]
 
 
-def _filled_in_most(rows: Rows) -> int:
-    return max(map(_filled, rows[:_HEAD_ROWS]), default=0)
+def _is_comment(row: list[str]) -> bool:
+    return row[0].startswith("#") and len(row[0]) > 1
 
 
-def _below(path: Path, rows: Rows, start: int) -> Table:
+def _below(name: str, rows: Rows, start: int) -> Table:
     header = rows[start]
-    kept, lines = [], []
-    for line, row in enumerate(rows[start + 1 :], start + 2):
+    below = {line: row for line, row in enumerate(rows[start + 1 :], start + 2) if any(row) and row != header}
+    require_within(name, len(below) * len(header), MAX_CELLS, "cells")
+    for line, row in below.items():
         if any(row[len(header) :]):
             raise InputError(
-                f"Row {line} of {path.name} has {len(row)} values for {len(header)} columns. "
-                "Put quotes around any value that holds the separator."
+                f"Row {line} of {name} has {len(row)} values for {len(header)} columns. Name every column (in R, "
+                "write with `row.names = FALSE`), and put quotes around any value that holds the separator."
             )
-        if any(row) and row != header:
-            kept.append(row + [""] * (len(header) - len(row)))
-            lines.append(line)
-    return Table(path, header, kept, lines)
-
-
-def _sheets(path: Path) -> list[Rows]:
-    def text(cell: object) -> str:
-        return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell).strip()
-
-    with CalamineWorkbook.from_path(path) as book:
-        sheets = [
-            book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-            for name in book.sheet_names
-        ]
-    return [[[text(cell) for cell in row] for row in sheet] for sheet in sheets]
-
-
-def _delimited(path: Path) -> Rows:
-    decoded = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-    if decoded is None:
-        raise InputError(f"{path.name} is not text that can be read. Save it as CSV (UTF-8) or as an Excel workbook.")
-    text = str(decoded)
-
-    def rows(separator: str) -> Iterable[list[str]]:
-        return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-
-    def regularity(separator: str) -> tuple[int, int]:
-        widths = Counter(len(row) for row in itertools.islice(rows(separator), _HEAD_ROWS) if len(row) > 1)
-        return max(((count, width) for width, count in widths.items()), default=(0, 0))
-
-    return [[cell.strip() for cell in row] for row in rows(max(",\t;|", key=regularity))]
+        row[:] = row[: len(header)] + [""] * (len(header) - len(row))
+    return Table(name, header, list(below.values()), list(below))

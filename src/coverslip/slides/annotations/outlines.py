@@ -11,6 +11,8 @@ from shapely import Geometry, MultiPolygon
 from coverslip.errors import InputError
 
 MAX_MEGABYTES = 256
+MAX_VERTICES = 5_000_000
+MAX_DEPTH = 32
 MAX_COORDINATE = 1e8
 
 
@@ -35,6 +37,15 @@ def read_limited(path: Path, megabytes: float) -> bytes:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path and its permissions.") from error
 
 
+def require_few_vertices(path: Path, count: int) -> None:
+    """`count` is of the marks that open a vertex, which takes a moment where parsing them would take minutes."""
+    if count > MAX_VERTICES:
+        raise InputError(
+            f"{path} has about {count:,} vertices, over the limit of {MAX_VERTICES:,}. "
+            "Export the drawn regions without the cells, or simplify them."
+        )
+
+
 def check_coordinates(geometries: Sequence[Geometry]) -> None:
     """Raise ValueError unless every vertex could be a pixel of a slide."""
     if not (np.abs(shapely.get_coordinates(geometries)) < MAX_COORDINATE).all():
@@ -43,7 +54,7 @@ def check_coordinates(geometries: Sequence[Geometry]) -> None:
 
 def valid_area(geometries: Geometry | Sequence[Geometry] | np.ndarray) -> MultiPolygon:
     """The area that the geometries cover, repaired. Points and lines have none; a self-crossing loop is filled."""
-    parts = shapely.get_parts(geometries)
+    parts = _single_parts(geometries)
     broken = ~shapely.is_valid(parts)
     parts[broken] = shapely.make_valid(parts[broken], method="structure", keep_collapsed=False)
     area = MultiPolygon(_polygons(parts))
@@ -51,5 +62,12 @@ def valid_area(geometries: Geometry | Sequence[Geometry] | np.ndarray) -> MultiP
 
 
 def _polygons(geometries: Geometry | np.ndarray) -> list[Geometry]:
-    parts = shapely.get_parts(shapely.get_parts(geometries))
+    parts = _single_parts(geometries)
     return list(parts[(shapely.get_type_id(parts) == shapely.GeometryType.POLYGON) & (shapely.area(parts) > 0)])
+
+
+def _single_parts(geometries: Geometry | Sequence[Geometry] | np.ndarray) -> np.ndarray:
+    parts: np.ndarray = shapely.get_parts(geometries)
+    while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
+        parts = shapely.get_parts(parts)
+    return parts

@@ -1,5 +1,6 @@
 """The part of a slide that an annotation file selects."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,6 +11,9 @@ from coverslip.errors import InputError
 from coverslip.slides.annotations.geojson import read_geojson
 from coverslip.slides.annotations.outlines import Outline, valid_area
 from coverslip.slides.annotations.viewer_xml import read_xml
+from coverslip.text import fold_text
+
+logger = logging.getLogger(__name__)
 
 REGION_SUFFIXES = (".geojson", ".json", ".xml")
 _CLASSES_LISTED = 20
@@ -39,6 +43,8 @@ def read_regions(
             f"{path} has no region on the slide, which spans ({x}, {y}) to ({x + width}, {y + height}) px. "
             "Check that the file belongs to this slide and counts full-resolution pixels."
         )
+    if inside.area < area.area / 2:
+        logger.warning("Most of the area in %s lies off the slide. Check that it belongs to this scan.", path)
     return valid_area(inside - valid_area([outline.geometry for outline in _named(outlines, exclude)]))
 
 
@@ -56,5 +62,5 @@ def _read_areas(path: Path, bounds: tuple[int, int, int, int]) -> list[Outline]:
 
 
 def _named(outlines: list[Outline], names: Sequence[str]) -> list[Outline]:
-    wanted = {name.strip().casefold() for name in names}
-    return [outline for outline in outlines if wanted & {name.casefold() for name in outline.names}]
+    wanted = {fold_text(name) for name in names}
+    return [outline for outline in outlines if wanted & {fold_text(name) for name in outline.names}]

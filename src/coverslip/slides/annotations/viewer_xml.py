@@ -9,16 +9,24 @@ from defusedxml import ElementTree
 from shapely import Geometry, MultiPoint, Polygon, affinity
 
 from coverslip.errors import InputError
-from coverslip.slides.annotations.outlines import MAX_MEGABYTES, Outline, check_coordinates, read_limited, valid_area
+from coverslip.slides.annotations.outlines import (
+    MAX_DEPTH,
+    MAX_MEGABYTES,
+    Outline,
+    check_coordinates,
+    read_limited,
+    require_few_vertices,
+    valid_area,
+)
 
 _ASAP_WITHOUT_AREA = ("Dot", "PointSet", "Measurement")
 _FREEHAND, _RECTANGLE, _ELLIPSE = "0", "1", "2"  # ImageScope's other types are arrows, rulers and counters
-_MAX_GROUP_DEPTH = 32
 
 
 def read_xml(path: Path) -> list[Outline]:
     """Every outline that encloses an area. Entity declarations are refused."""
     data = read_limited(path, MAX_MEGABYTES)
+    require_few_vertices(path, data.count(b"<"))
     try:
         root = ElementTree.fromstring(data)
         if root.tag == "ASAP_Annotations":
@@ -40,7 +48,9 @@ def _asap(root: Element) -> list[Outline]:
             continue
         groups: list[str | None] = []
         group = annotation.get("PartOfGroup")
-        while group not in (None, "None") and len(groups) < _MAX_GROUP_DEPTH:
+        while group not in (None, "None", *groups):
+            if len(groups) == MAX_DEPTH:
+                raise ValueError(f"its groups are nested over {MAX_DEPTH} deep")
             groups.append(group)
             group = parents.get(group)
         points = sorted(annotation.findall("Coordinates/Coordinate"), key=lambda point: int(point.get("Order", 0)))
@@ -54,7 +64,7 @@ def _imagescope_layer(layer: Element) -> list[Outline]:
     outlines, negatives = [], []
     for region in layer.findall("Regions/Region"):
         geometry = valid_area(_imagescope_shape(region))
-        if region.get("NegativeROA") == "1":
+        if region.get("NegativeROA", "").lower() in ("1", "true"):
             negatives.append(geometry)
         else:
             outlines.append(Outline(geometry, _names([*layer_names, region.get("Text"), *_attributes(region)])))

@@ -4,19 +4,22 @@ from typing import Annotated, Literal, Self
 
 from pydantic import model_validator
 
-from coverslip.study.file.keys import Names, OneOrMore, Place, Positive, Section, Value, Values, key
+from coverslip.cohort.row_filter import RowFilter
+from coverslip.study.file.keys import Names, OneOrMore, Place, Positive, Section, Value, key
 
 
 class CohortSection(Section):
     table: Annotated[list[Place], OneOrMore] = key(
-        ..., "CSV, TSV or Excel, or a list of them joined by patient.", min_length=1
+        ..., "CSV, TSV or Excel (`book.xlsx#Sheet` names a sheet), or a list of them joined by patient.", min_length=1
     )
     patient: Names = key(..., "The column of patient ids, or a list if the tables name it differently.", min_length=1)
     slides: Place | None = key(None, "A folder of slides, searched recursively.")
     features: dict[str, Place] = key({}, "Instead of slides, or besides: name = folder of per-slide feature files.")
     slide: str | None = key(None, "The column of slide ids. Otherwise a file belongs to the id that starts its name.")
     slide_pattern: str | None = key(None, 'Use only the files that match, such as `"*-DX1.*"`.')
-    where: dict[str, Values] = key({}, 'Use only the rows with these values, such as `{ type = "BLCA" }`.')
+    where: dict[str, RowFilter] = key(
+        {}, 'Use only some rows: `{ type = "BLCA", stage = { exclude = "Stage IV" }, age = { min = 18, max = 80 } }`.'
+    )
     unit: Literal["patient", "slide"] = key("patient", "What gets a prediction. A patient's slides form one bag.")
     hospital: str | None = key(None, "A column. Folds then keep each hospital on one side.")
     covariates: Names = key([], "Columns for the `clinical` baseline.")

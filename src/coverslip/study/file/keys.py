@@ -1,5 +1,6 @@
 """The kinds of value that a study file holds."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,7 +8,10 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 
 def beside_the_file(path: Path, info: ValidationInfo) -> Path:
-    return ((info.context or {}).get("folder", Path()) / path.expanduser()).absolute()
+    if any(letter < " " for letter in str(path)):
+        raise ValueError(f"{str(path)!r} holds a control character, which a \\ makes in double quotes. Write / instead")
+    # Path.expanduser raises for a name such as ~old, which is no user's.
+    return ((info.context or {}).get("folder", Path()) / os.path.expanduser(path)).absolute()  # noqa: PTH111
 
 
 OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list) else [value])

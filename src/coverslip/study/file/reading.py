@@ -1,5 +1,6 @@
 """Reading a study file strictly, with messages that name the key."""
 
+import reprlib
 import tomllib
 import typing
 from collections.abc import Mapping
@@ -14,16 +15,19 @@ from coverslip.study.file.sections import Study
 from coverslip.text import nearest
 
 S = TypeVar("S", bound=BaseModel)
+MAX_STUDY_BYTES = 1_000_000
 
 
 def read_study(path: Path | str) -> Study:
     """Paths in the file are relative to it."""
     path = Path(path)
     try:
+        if path.stat().st_size > MAX_STUDY_BYTES:
+            raise InputError(f"{path} is over 1 MB, so it is no study file. `coverslip init` writes one.")
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. `coverslip init` writes a study file.") from error
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(
             f"{path.name} is not valid TOML in UTF-8: {error}. Text needs straight quotes, and paths need / not \\."
         ) from error
@@ -59,10 +63,15 @@ def _explain(root: type[BaseModel], fault: Any) -> tuple[tuple[str, ...], str]:
         return (), f"{fault['ctx']['error']}."
     kind, name = root, str(fault["loc"][0])
     inside: list[str] = []
-    for deeper in fault["loc"][1:]:
-        if name not in _sections(kind):
-            break
-        kind, inside, name = _sections(kind)[name], [*inside, name], str(deeper)
+    rest = list(map(str, fault["loc"][1:]))
+    while rest and name in _sections(kind):
+        if typing.get_origin(kind.model_fields[name].annotation) in (dict, list):
+            if len(rest) == 1:
+                name = f"{name}.{rest[0]}"
+                break
+            kind, inside, name, rest = _sections(kind)[name], [*inside, name, rest[0]], rest[1], rest[2:]
+        else:
+            kind, inside, name, rest = _sections(kind)[name], [*inside, name], rest[0], rest[1:]
     is_section = name in _sections(kind) and not inside
     place = f"[{name}]" if is_section else f"`{name}`" + (f" under [{'.'.join(inside)}]" if inside else "")
     if fault["type"] == "extra_forbidden":
@@ -74,4 +83,4 @@ def _explain(root: type[BaseModel], fault: Any) -> tuple[tuple[str, ...], str]:
         return (*inside, name), f"{place} is missing. {kind.model_fields[name].description or ''}".strip()
     if fault["type"] == "value_error":
         return (*inside, name), f"{place}: {fault['ctx']['error']}."
-    return (*inside, name), f"{place} is {fault['input']!r}. {fault['msg'].replace('Input', 'It')}."
+    return (*inside, name), f"{place} is {reprlib.repr(fault['input'])}. {fault['msg'].replace('Input', 'It')}."

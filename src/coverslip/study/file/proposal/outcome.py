@@ -1,0 +1,56 @@
+"""Proposing `[outcome]`: survival if the tables have a time, and otherwise classes."""
+
+from dataclasses import replace
+
+from coverslip.cohort.labels import MAX_CLASSES
+from coverslip.study.file.proposal.cohort import CANCER, DEMOGRAPHICS, HOSPITAL
+from coverslip.study.file.proposal.columns import Columns, Line, matching
+from coverslip.study.file.proposal.survival import survival_lines
+from coverslip.text import some
+
+_LABEL = (
+    r"label|class|target|ground truth",
+    r"(site of |tumou?r )?origin|primary( site)?",
+    r".*(label|class|subtype)|diagnosis|histology|category",
+)
+_NO_LABEL = (HOSPITAL, r"fold.*|split|set|subset|mpp|scanner|stain", *(own for group in DEMOGRAPHICS for own in group))
+_FEW_PATIENTS = 5
+
+
+def outcome_lines(columns: Columns, label: str | None) -> list[Line]:
+    if label:
+        return _label_lines(columns, label)
+    # A time and a status are best taken from one table, since two may have been exported years apart.
+    for own in (*(replace(columns, by_table=[names]) for names in columns.by_table), columns):
+        survival = survival_lines(own)
+        sure = {line.key for line in survival or [] if line.sure}
+        if survival and sure & {"time", "start_date"} and sure & {"event_value", "censored_date"}:
+            return survival
+    named = [name for name in columns.named(*_LABEL) if _holds_classes(columns, name)]
+    if survival and (not named or "event" in sure):
+        return survival
+    unlikely = set(matching(columns.names, _NO_LABEL))
+    found = named[:1] or [name for name in columns.names if name not in unlikely and _holds_classes(columns, name)]
+    if len(found) == 1:
+        return _label_lines(columns, found[0])
+    hint = f"the column of classes, such as {some(found)}" if found else "the column of classes"
+    return [
+        Line("label", [*matching(found, [CANCER]), *found, "diagnosis"][0], f"{hint}. Or, for survival:", False),
+        Line("time", "days", sure=False),
+        Line("event", "vital_status", sure=False),
+        Line("event_value", "Dead", sure=False),
+    ]
+
+
+def _holds_classes(columns: Columns, name: str) -> bool:
+    counts = columns.counts(name)
+    return 2 <= len(counts) <= min(MAX_CLASSES, sum(counts.values()) / 3)
+
+
+def _label_lines(columns: Columns, label: str) -> list[Line]:
+    counts = columns.counts(label)
+    lines = [Line("label", label, f"check this: the column holds {columns.summary(label)}")]
+    common = [value for value, count in counts.items() if count >= _FEW_PATIENTS]
+    if 2 <= len(common) < len(counts):
+        lines.append(Line("classes", common, f"leaves out those with under {_FEW_PATIENTS} patients"))
+    return lines
