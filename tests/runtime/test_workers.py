@@ -2,6 +2,7 @@ import pytest
 from units import behave
 
 from coverslip import RunError
+from coverslip.runtime.hardware import memory_bytes
 from coverslip.runtime.workers import Seat, Workers, seats
 
 
@@ -32,4 +33,4 @@ def test_every_gpu_gets_workers(monkeypatch):
 def test_memory_limits_the_workers_and_they_share_its_cores(monkeypatch):
     monkeypatch.setenv("COVERSLIP_DEVICE", "cpu")
     monkeypatch.setenv("COVERSLIP_THREADS", "8")
-    assert seats(100, bytes_each=1 << 50) == seats(1, bytes_each=1) == [Seat("cpu", 8)]
+    assert seats(100, bytes_each=1 << 50) == seats(1, bytes_each=1) == [Seat("cpu", 8, memory_bytes())]

@@ -1,6 +1,7 @@
 """Finding per-slide files, and the slide that each stands for."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -19,9 +20,14 @@ ANNOTATION_SUFFIXES = (".geojson", ".json", ".xml")
 _COMPANIONS = (
     *(".txt", ".csv", ".tsv", ".xlsx", ".xls", ".md", ".pdf", ".html", ".toml", ".yaml", ".log", ".md5", ".parcel"),
     *(".ini", ".dat", ".db", ".ndpa", ".qpdata", ".qpproj", ".parquet", ".safetensors", ".py", ".sh"),
+    *(".opt", "dicomdir"),
     *ANNOTATION_SUFFIXES,
     *FEATURE_SUFFIXES,
 )
+_MIRAX = (".dat", ".ini")
+_INDEXES = (".vms", ".vmu")
+"""Hamamatsu's text files, which name the images that make up the slide."""
+_NAMED_PART = re.compile(rb"^(?:ImageFile|MapFile|MacroImage)[^=\n]*=([^/\r\n\0]{1,255})", re.MULTILINE)
 
 
 def slide_name(file_name: str) -> str:
@@ -58,8 +64,24 @@ def _refuse(error: OSError) -> None:
 
 
 def find_slides(inputs: Iterable[Path]) -> list[Path]:
-    found = (path.absolute() for path in _walk(inputs) if not path.name.lower().endswith(_COMPANIONS))
-    return list(dict.fromkeys(found))
+    """Every file that may be a slide. The parts of a slide that has several are left to its main file."""
+    found = dict.fromkeys(path.absolute() for path in _walk(inputs) if not path.name.lower().endswith(_COMPANIONS))
+    parts = {part for path in found if path.suffix.lower() in _INDEXES for part in slide_parts(path)[1:]}
+    return [path for path in found if path not in parts]
+
+
+def slide_parts(path: Path) -> list[Path]:
+    """The files that hold a slide, the main one first."""
+    suffix = path.suffix.lower()
+    if path.is_dir():
+        return sorted(own for own in path.iterdir() if own.suffix.lower() == ".dcm" and not own.name.startswith("."))
+    if suffix == ".mrxs":
+        return [path, *sorted(own for own in path.with_suffix("").glob("[!.]*") if own.suffix.lower() in _MIRAX)]
+    if suffix in _INDEXES and os.access(path, os.R_OK):
+        with path.open("rb") as file:
+            named = [path.parent / os.fsdecode(name) for name in _NAMED_PART.findall(file.read(1 << 16))]
+        return [path, *filter(Path.is_file, named)]
+    return [path]
 
 
 def find_named(folder: Path, suffixes: Sequence[str]) -> dict[str, Path]:

@@ -55,7 +55,7 @@ def embed_tiles(
         return indices[readable], [run(batches[view])[readable] for run, view in zip(runners, views, strict=True)]
 
     matrices: list[np.ndarray] = []
-    readable = np.zeros(count, bool)
+    readable, lost = np.zeros(count, bool), 0
     chunks = [order[start : start + step] for start in range(0, count, step)]
     for done, (indices, parts) in enumerate(map_threads(embed, chunks), 1):
         matrices = matrices or [np.zeros((count, part.shape[1]), np.float32) for part in parts]
@@ -64,9 +64,12 @@ def embed_tiles(
                 raise InputError(f"{encoder.entry.name} gave values that are not numbers. Its weights may be damaged.")
             matrix[indices] = part
         readable[indices] = True
+        lost += len(chunks[done - 1]) - len(indices)
+        if lost > MAX_UNREADABLE * count:
+            raise UnreadableRegion(
+                f"over {MAX_UNREADABLE:.0%} of its {count} tiles are corrupt. Copy or scan it again."
+            )
         on_progress(done / len(chunks))
-    if (lost := count - readable.sum()) > MAX_UNREADABLE * count:
-        raise UnreadableRegion(f"{lost} of its {count} tiles are corrupt. Copy or scan it again.")
     return matrices, readable
 
 

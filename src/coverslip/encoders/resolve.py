@@ -15,6 +15,7 @@ from coverslip.encoders import weights
 from coverslip.encoders.catalogue import CATALOGUE, DEFAULT_ENCODER, Encoder, catalogued
 from coverslip.errors import InputError
 from coverslip.runtime import Network
+from coverslip.runtime.shared import require_visible
 from coverslip.store.keys import digest
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -46,6 +47,7 @@ class ReadyEncoder:
 def _build(entry: Encoder, folder: Path) -> Any:
     from coverslip.encoders.build import build_encoder
 
+    require_visible(folder)
     return build_encoder(entry, folder)
 
 
@@ -59,7 +61,7 @@ def find_encoder(name: str, folders: Mapping[str, Path]) -> ReadyEncoder | None:
     entry = catalogued(name) or _entry_from_files(name, folder)
     if entry.library == "transformers":
         read_config(folder)
-    return ReadyEncoder(entry, folder, weights.weights_checksum(folder))
+    return ReadyEncoder(entry, folder.absolute(), weights.weights_checksum(folder))
 
 
 def fetch_encoder(name: str, folders: Mapping[str, Path]) -> ReadyEncoder:

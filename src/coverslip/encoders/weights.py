@@ -1,5 +1,6 @@
 """Finding, fetching and identifying an encoder's files. Nothing here touches the network once they are on disk."""
 
+import contextlib
 import json
 import logging
 from pathlib import Path
@@ -96,6 +97,9 @@ def weights_checksum(folder: Path) -> str:
     files = checkpoint_files(folder)
     state = [(file.resolve(), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     memo = cache_folder() / "checksums" / digest(state)
-    if not memo.exists():
-        write_text(memo, ",".join(checksum(file) for file in files))
-    return memo.read_text()
+    if memo.exists():
+        return memo.read_text()
+    found = ",".join(checksum(file) for file in files)
+    with contextlib.suppress(OSError):  # A cache that cannot be written costs only time.
+        write_text(memo, found)
+    return found

@@ -1,5 +1,6 @@
 """The cores, memory and GPUs that this process may use."""
 
+import contextlib
 import ctypes
 import functools
 import os
@@ -20,14 +21,23 @@ from coverslip.errors import InputError
 T = TypeVar("T")
 R = TypeVar("R")
 
+_OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
-def _cgroup_limit(name: str) -> list[int]:
-    """The numbers in a control file of this process's cgroup, or none where it sets no limit."""
-    try:
-        group = Path("/proc/self/cgroup").read_text().splitlines()[-1].partition("::/")[2]
-        return [int(word) for word in Path("/sys/fs/cgroup", group, name).read_text().split()]
-    except (OSError, ValueError):
-        return []
+
+def _cgroup_limits(controller: str, *names: str) -> list[list[int]]:
+    """The numbers in these control files, for each cgroup above this process that sets a limit.
+
+    Slurm sets its limits some levels up. `controller` is the hierarchy's name in version 1, and empty in version 2.
+    """
+    found = []
+    for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else []:
+        _, controllers, group = line.split(":", 2)
+        if controller in controllers.split(","):
+            own = Path(group.lstrip("/"))
+            for folder in (_GROUPS / controller / level for level in (own, *own.parents)):
+                with contextlib.suppress(OSError, ValueError):
+                    found.append([int(word) for name in names for word in (folder / name).read_text().split()])
+    return [numbers for numbers in found if numbers and numbers[0] > 0]
 
 
 def cores() -> int:
@@ -37,12 +47,18 @@ def cores() -> int:
             raise InputError(f"COVERSLIP_THREADS is {stated!r}. Set it to a number of cores, or unset it.")
         return int(stated)
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    quota = _cgroup_limit("cpu.max")
-    return max(1, min(count, round(quota[0] / quota[1]))) if quota else count
+    quotas = _cgroup_limits("", "cpu.max") + _cgroup_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+    return max(1, min([count, *(round(quota / period) for quota, period in quotas)]))
 
 
 def memory_bytes() -> int:
-    return min([psutil.virtual_memory().total, *_cgroup_limit("memory.max")])
+    """The memory to use: `COVERSLIP_MEMORY_GB`, or all that the job's limits allow. In a worker, it is its share."""
+    if stated := os.environ.get("COVERSLIP_MEMORY_GB"):
+        if not re.fullmatch(r"\d+\.?\d*", stated) or not float(stated):
+            raise InputError(f"COVERSLIP_MEMORY_GB is {stated!r}. Set it to a number of gigabytes, or unset it.")
+        return int(float(stated) * 2**30)
+    limits = _cgroup_limits("", "memory.max") + _cgroup_limits("memory", "memory.limit_in_bytes")
+    return min([psutil.virtual_memory().total, *(limit for (limit,) in limits)])
 
 
 def devices() -> list[str]:

@@ -58,16 +58,17 @@ def load_network(network: Network) -> Runner:
                 _loaded[network] = _make_runner(network)
             except Exception as error:  # No slide is to blame, so none may be set aside for it.
                 raise RunError(
-                    str(error) if isinstance(error, InputError) else f"A network cannot be loaded: {error!r}"
+                    str(error) if isinstance(error, InputError | RunError) else f"A network cannot be loaded: {error!r}"
                 ) from error
         return _loaded[network]
 
 
 def convert_network(network: Network) -> None:
-    """Make the OpenVINO form. Done in a process of its own, this keeps PyTorch out of the ones that extract."""
-    from coverslip.runtime.openvino_runner import converted
+    """Make the OpenVINO form, if a CPU will run it. Done apart, this keeps PyTorch out of the workers that extract."""
+    if devices() == ["cpu"]:
+        from coverslip.runtime.openvino_runner import converted
 
-    converted(network)
+        converted(network)
 
 
 def _make_runner(network: Network) -> Runner:

@@ -7,11 +7,11 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 
+from coverslip.errors import RunError
 from coverslip.runtime.hardware import cores
 from coverslip.runtime.network import Network
-from coverslip.store.atomic import replacing_folder
+from coverslip.store.atomic import replacing_folder, sweep, taking_turns
 
 # OpenVINO reports its import to an analytics service unless that package cannot be imported. The variable covers
 # the processes that this one starts.
@@ -53,12 +53,19 @@ class OpenVinoRunner:
 def converted(network: Network) -> Path:
     """The network in OpenVINO's format, converted on first use."""
     path = network.converted_path
-    if not path.exists():
-        path.parent.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.parent.with_suffix(".lock")):
-            if not path.exists():
-                with replacing_folder(path.parent) as draft:
-                    ov.save_model(_convert(network), draft / path.name, compress_to_fp16=False)
+    if path.exists():
+        return path
+    with taking_turns(path.parent.with_suffix(".lock")):
+        if not path.exists():
+            sweep(path.parent.parent)
+            model = _convert(network)
+            try:
+                with replacing_folder(path.parent, keep=True) as draft:
+                    ov.save_model(model, draft / path.name, compress_to_fp16=False)
+            except (OSError, RuntimeError) as error:
+                raise RunError(
+                    f"{path.parent} cannot be written ({error}). Set COVERSLIP_CACHE to a folder with room."
+                ) from error
     return path
 
 

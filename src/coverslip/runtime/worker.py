@@ -1,19 +1,27 @@
 """The program that a worker runs: take a unit from the supervisor, do it, answer."""
 
+import contextlib
+import errno
 import logging
 import os
 import pickle
 import signal
+import sys
 import threading
 import time
 import traceback
 from typing import Any
 
+import psutil
+
 from coverslip.errors import InputError, RunError
 from coverslip.runtime import progress
-from coverslip.runtime.workers import Failure
+from coverslip.runtime.process import Failure
+from coverslip.store.atomic import cannot_write, unwritable
 
 _REPORT_SECONDS = 0.2
+_WATCH_SECONDS = 0.5
+_LAPSES = (errno.EIO, errno.ESTALE, errno.ETIMEDOUT, errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
 
 
 class _Channel(logging.Handler):
@@ -43,8 +51,36 @@ class _Channel(logging.Handler):
             self.send("progress", fraction)
 
 
-def serve() -> None:
+def _end_with(supervisor: int) -> None:
+    """A supervisor that is killed cannot stop its workers, which would keep their cores and GPUs."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        process = psutil.Process(supervisor)
+        while process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(_WATCH_SECONDS)
+    os._exit(1)
+
+
+def _answer(call: bytes) -> Any:
+    try:
+        function, unit = pickle.loads(call)
+        return function(unit)
+    except InputError as error:
+        return Failure(str(error), bad_input=True, passing=_is_lapse(error.__cause__))
+    except RunError as error:
+        return Failure(str(error), fatal=True)
+    except Exception as error:
+        if cannot_write(error):
+            return Failure(str(unwritable(error)), fatal=True)
+        return Failure(f"{type(error).__name__}: {error}", details=traceback.format_exc(), passing=_is_lapse(error))
+
+
+def _is_lapse(error: BaseException | None) -> bool:
+    return isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno in _LAPSES)
+
+
+def serve(supervisor: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the supervisor's to handle.
+    threading.Thread(target=_end_with, args=(supervisor,), daemon=True).start()
     channel = _Channel()
     progress.listeners.append(channel.report)
     logger = logging.getLogger("coverslip")
@@ -53,17 +89,8 @@ def serve() -> None:
     logger.propagate = False
     orders = open(0, "rb")  # noqa: SIM115
     while orders.peek(1):
-        function, unit = pickle.load(orders)
-        try:
-            result = function(unit)
-        except InputError as error:
-            result = Failure(str(error), bad_input=True)
-        except RunError as error:
-            result = Failure(str(error), fatal=True)
-        except Exception as error:
-            result = Failure(f"{type(error).__name__}: {error}", details=traceback.format_exc())
-        channel.send("result", result)
+        channel.send("result", pickle.dumps(_answer(pickle.load(orders))))
 
 
 if __name__ == "__main__":
-    serve()
+    serve(int(sys.argv[1]))

@@ -33,6 +33,11 @@ def open_slide(path: Path | str, mpp: float | None = None) -> Slide:
 
 
 def _reader_for(path: Path) -> Reader:
+    if path.is_dir():
+        files = sorted(path.glob("[!.]*.[dD][cC][mM]"))
+        if not files:
+            raise InputError("it is a folder, and holds no DICOM slide.")
+        return OpenSlideReader(files[0])
     with path.open("rb") as file:
         is_tiff = file.read(2) in (b"II", b"MM")
     vendor = openslide.OpenSlide.detect_format(path)
@@ -42,4 +47,6 @@ def _reader_for(path: Path) -> Reader:
             return reader
         reader.close()
         return OpenSlideReader(path)
+    if not vendor and path.suffix.lower() == ".mrxs":  # Alone, it is a JPEG preview, and would be read as one.
+        raise InputError(f"its pixels are in a folder named {path.stem}, which is missing. Copy that beside it.")
     return OpenSlideReader(path) if vendor else PictureReader(path)

@@ -10,6 +10,7 @@ from coverslip.slides.reader import Level, Reader, UnreadableRegion, flatten
 
 _CHUNK = 512
 _CACHE_BYTES = 96 << 20  # NDPI stores rows of 4,096 × 8 px, which neighbouring chunks share.
+_SCANNER_PROPERTIES = ("aperio.ScanScope ID", "tiff.Model", "dicom.ManufacturerModelName", "ventana.ScannerModel")
 
 
 class OpenSlideReader(Reader):
@@ -29,6 +30,9 @@ class OpenSlideReader(Reader):
         if "openslide.bounds-width" in found:
             x, y, width, height = (int(found[f"openslide.bounds-{side}"]) for side in ("x", "y", "width", "height"))
             self.bounds = x, y, width, height
+        model = next((found[name] for name in _SCANNER_PROPERTIES if name in found), "")
+        self.scanner = f"{found['openslide.vendor']} {model}".strip()
+        self.has_profile = "openslide.icc-size" in found
         self.series = found.get("dicom.SeriesInstanceUID")
         self._background = tuple(bytes.fromhex(found.get("openslide.background-color", "FFFFFF")))
 

@@ -23,6 +23,7 @@ class PictureReader(Reader):
         try:
             with self._format(path) as image:
                 (width, height), mode, dpi = image.size, image.mode, image.info.get("dpi")
+                self.has_profile = "icc_profile" in image.info
         except (SyntaxError, OSError) as error:
             raise InputError(f"its header is damaged ({error}). Copy or export it again.") from error
         if mode not in ("RGB", "RGBA", "P", "CMYK"):

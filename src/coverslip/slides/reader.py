@@ -41,6 +41,9 @@ class Reader(ABC):
     mpp: tuple[float, float] | None = None
     objective: float | None = None
     bounds: tuple[int, int, int, int] | None = None
+    scanner: str = ""
+    has_profile: bool = False
+    """Whether it embeds an ICC profile. No reader applies one."""
     series: str | None = None
     """Set where several files make up one slide: it is the same in all of them."""
 

@@ -26,11 +26,13 @@ def decide_scale(reader: Reader, stated: float | None) -> tuple[float, str]:
         )
     if not STATED_MPP[0] <= stated <= STATED_MPP[1]:
         raise NoScale(f"the scale given for it, {stated:g}, is not in µm/px (40× is about 0.25, and 20× about 0.5).")
+    if too_long := _too_long(reader, stated):
+        raise NoScale(f"the scale given for it is {stated:g} µm/px, {too_long}. The limit is {_MAX_GLASS_MM} mm.")
     return stated, "stated"
 
 
 def _doubt(reader: Reader) -> str | None:
-    if not reader.mpp or min(reader.mpp) <= 0:
+    if not reader.mpp or not all(own > 0 for own in reader.mpp):
         return "its header states none"
     x, y = reader.mpp
     says = f"its header says {x:.4g} µm/px"
@@ -42,5 +44,10 @@ def _doubt(reader: Reader) -> str | None:
         return f"{says} across but {y:.4g} down"
     if reader.objective and not _MPP_TIMES_OBJECTIVE[0] <= x * reader.objective <= _MPP_TIMES_OBJECTIVE[1]:
         return f"{says}, which a {reader.objective:g}× objective does not give"
-    length_mm = x * max(reader.levels[0].width, reader.levels[0].height) / 1000
-    return f"{says}, which would make it {length_mm:.0f} mm long" if length_mm > _MAX_GLASS_MM else None
+    too_long = _too_long(reader, x)
+    return too_long and f"{says}, {too_long}"
+
+
+def _too_long(reader: Reader, mpp: float) -> str | None:
+    length_mm = mpp * max(reader.levels[0].width, reader.levels[0].height) / 1000
+    return f"which would make it {length_mm:.0f} mm long" if length_mm > _MAX_GLASS_MM else None

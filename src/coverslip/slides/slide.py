@@ -44,6 +44,7 @@ class Slide:
     def __init__(self, path: Path, reader: Reader, mpp: float, mpp_source: str) -> None:
         base = reader.levels[0]
         self.path, self.mpp, self.mpp_source, self.series = path, mpp, mpp_source, reader.series
+        self.scanner, self.has_profile = reader.scanner, reader.has_profile
         self.size = base.width, base.height
         self.bounds: Box = reader.bounds or (0, 0, base.width, base.height)
         self._reader = reader

@@ -1,5 +1,6 @@
 """Which pages of a TIFF make up the slide, and what scale its header states."""
 
+import operator
 import re
 from typing import Any
 
@@ -14,6 +15,7 @@ Planes = list[Any]
 
 _OME_MICRONS = {"nm": 1e-3, "µm": 1.0, "μm": 1.0, "um": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
 _TAG_MICRONS = {RESUNIT.INCH: 25_400.0, RESUNIT.CENTIMETER: 1e4, RESUNIT.MILLIMETER: 1e3, RESUNIT.MICROMETER: 1.0}
+_YCBCR_CODECS = (COMPRESSION.JPEG, COMPRESSION.APERIO_JP2000_YCBC)
 _NOT_THE_SLIDE = re.compile("label|macro|overview|thumbnail", re.IGNORECASE)
 
 
@@ -26,12 +28,21 @@ def pyramid(file: tifffile.TiffFile) -> list[Planes]:
     )
     page = levels[0][0].keyframe
     colours = len(levels[0]) * page.samplesperpixel
-    is_colour = page.photometric == PHOTOMETRIC.RGB or page.compression == COMPRESSION.JPEG or len(levels[0]) == 3
+    decoded_to_rgb = page.photometric == PHOTOMETRIC.YCBCR and page.compression in _YCBCR_CODECS
+    is_colour = page.photometric == PHOTOMETRIC.RGB or decoded_to_rgb or len(levels[0]) == 3
     if page.dtype != "uint8":
         raise InputError(f"its pixels are {page.dtype}, and Coverslip reads 8-bit colour. Export it as 8-bit RGB.")
     if colours not in (3, 4) or not is_colour or len(levels[0]) == 4 or None in levels[0]:
         raise InputError(f"it has {colours} channel(s) or plane(s), not the red, green and blue of a brightfield scan.")
+    if any(_end(page) > file.filehandle.size for planes in levels for page in planes):
+        raise InputError("the file is cut short. Copy or download it again.")
     return levels
+
+
+def _end(page: tifffile.TiffPage) -> int:
+    if not page.dataoffsets or len(page.dataoffsets) != len(page.databytecounts):
+        raise InputError("its list of tiles is damaged: the file is probably cut short. Copy it again.")
+    return max(map(operator.add, page.dataoffsets, page.databytecounts))
 
 
 def _page_levels(file: tifffile.TiffFile) -> list[Planes]:
@@ -70,6 +81,14 @@ def scale(file: tifffile.TiffFile, page: tifffile.TiffPage) -> tuple[tuple[float
     if microns and "XResolution" in page.tags and all(page.resolution):
         return (microns / page.resolution[0], microns / page.resolution[1]), None
     return None, None
+
+
+def scanner(page: tifffile.TiffPage) -> str:
+    """The maker and the instrument, as far as the header names them."""
+    if page.description.startswith("Aperio"):
+        found = re.search(r"\|\s*ScanScope ID\s*=\s*([^|]*)", page.description)
+        return f"aperio {found[1] if found else ''}".strip()
+    return " ".join(str(page.tags.valueof(name, "")) for name in ("Make", "Model")).strip()
 
 
 def _aperio_number(description: str, name: str) -> float | None:

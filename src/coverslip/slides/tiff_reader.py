@@ -1,6 +1,8 @@
 """The fast path: Aperio, OME-TIFF and plain TIFF, each stored tile decoded once and directly."""
 
+import contextlib
 import math
+import struct
 import threading
 from pathlib import Path
 from typing import Any
@@ -12,9 +14,10 @@ from tifffile import COMPRESSION, PHOTOMETRIC
 
 from coverslip.errors import InputError
 from coverslip.slides.reader import Level, Reader, UnreadableRegion, flatten
-from coverslip.slides.tiff_layout import Planes, pyramid, scale
+from coverslip.slides.tiff_layout import Planes, pyramid, scale, scanner
 
 _RAW_ROWS = 64
+_DAMAGE = (ValueError, LookupError, TypeError, ZeroDivisionError, SyntaxError, struct.error)
 # An Adobe marker, less its last byte, which names the colour space. Aperio's RGB tiles do not say that they are RGB.
 _ADOBE = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00"
 
@@ -22,19 +25,19 @@ _ADOBE = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00"
 class TiffReader(Reader):
     def __init__(self, path: Path) -> None:
         self._lock = threading.Lock()
-        try:
-            self._file = tifffile.TiffFile(path)
-        except (tifffile.TiffFileError, IndexError) as error:
-            raise InputError(f"its header is damaged ({error}). Copy or export it again.") from error
-        try:
-            self._planes = pyramid(self._file)
-            self.mpp, self.objective = scale(self._file, self._planes[0][0].keyframe)
-            self.levels = [_level(planes, self._planes[0][0].keyframe) for planes in self._planes]
-        except BaseException:
-            self.close()
-            raise
-        for planes in self._planes:
-            planes[0].keyframe.init_decode()
+        with contextlib.ExitStack() as stack:
+            try:
+                self._file = stack.enter_context(tifffile.TiffFile(path))
+                self._planes = pyramid(self._file)
+                base = self._planes[0][0].keyframe
+                self.mpp, self.objective = scale(self._file, base)
+                self.scanner, self.has_profile = scanner(base), "InterColorProfile" in base.tags
+                self.levels = [_level(planes, base) for planes in self._planes]
+                for planes in self._planes:
+                    planes[0].keyframe.init_decode()
+            except _DAMAGE as error:
+                raise InputError(f"its header is damaged ({error}). Copy or export it again.") from error
+            stack.pop_all()
 
     @property
     def is_aperio_ycbcr(self) -> bool:

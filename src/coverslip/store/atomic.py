@@ -1,47 +1,141 @@
-"""Writes that are seen whole or not at all."""
+"""Writes that are seen whole or not at all. They need no locks."""
 
+import contextlib
+import errno
 import json
 import os
+import re
 import shutil
+import socket
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import psutil
 
-def _draft_of(path: Path) -> Path:
-    # Hidden, so that no search for inputs finds it, and with the real suffix, by which writers pick a format.
+from coverslip.errors import RunError
+from coverslip.store.keys import digest
+
+_DRAFT = re.compile(r"\.draft-(?P<machine>[0-9a-f]{16})-(?P<pid>\d+)-[0-9a-f]{32}(?P<retired>-retired)?(\..*)?")
+_ABANDONED_SECONDS = 24 * 3600
+_CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
+
+# Containers may share a host name while each numbers its own processes.
+_MACHINE = digest(socket.gethostname(), Path("/proc/self/ns/pid").resolve().name)
+
+
+def _draft_of(path: Path, suffix: str) -> Path:
+    """Hidden, so that no search for inputs finds it, and named for its writer, so that `sweep` can tell if it lives."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f".draft-{uuid.uuid4().hex}{path.suffix}")
+    return path.with_name(f".draft-{_MACHINE}-{os.getpid()}-{uuid.uuid4().hex}{suffix}")
+
+
+def _flush(path: Path) -> None:
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary path that becomes `path` when the block ends without an error."""
-    draft = _draft_of(path)
+    draft = _draft_of(path, path.suffix)  # Writers pick a format by the suffix.
     try:
         yield draft
-        with draft.open("r+b") as file:
-            os.fsync(file.fileno())
+        _flush(draft)
         draft.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        _discard(draft)
 
 
 @contextmanager
-def replacing_folder(path: Path) -> Iterator[Path]:
-    """An empty temporary folder that takes the place of `path` when the block ends without an error."""
-    draft, retired = _draft_of(path), _draft_of(path)
-    draft.mkdir()
+def replacing_folder(path: Path, *, keep: bool = False) -> Iterator[Path]:
+    """An empty temporary folder that takes the place of `path` when the block ends without an error.
+
+    With `keep`, a folder that another process has made meanwhile stays, since it may be in use.
+    """
+    draft, retired = _draft_of(path, ""), _draft_of(path, "-retired")
     try:
+        draft.mkdir()
         yield draft
-        if path.exists():
-            path.rename(retired)
-        draft.rename(path)
+        for file in filter(Path.is_file, draft.rglob("*")):
+            _flush(file)
+        if not keep:
+            retired.mkdir()
+            with contextlib.suppress(FileNotFoundError):
+                path.rename(retired / path.name)
+        try:
+            draft.rename(path)
+        except OSError:
+            if not path.is_dir():  # Otherwise another process has just put its own there, whole.
+                raise
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
-        shutil.rmtree(retired, ignore_errors=True)
+        _discard(retired)
+        _discard(draft)
+
+
+def _discard(draft: Path) -> None:
+    """Remove a draft. A folder that was retired for one that never came is put back."""
+    with contextlib.suppress(OSError):
+        if not draft.is_dir():
+            draft.unlink()
+            return
+        for old in draft.iterdir() if draft.name.endswith("-retired") else ():
+            if not (draft.parent / old.name).exists():
+                old.rename(draft.parent / old.name)
+        shutil.rmtree(draft)
+
+
+def sweep(folder: Path) -> None:
+    """Clear up, at any depth, after writers that were killed.
+
+    Listing the folders also ends an NFS client's belief that a file which another machine has written is missing.
+    """
+    for parent, folders, files in os.walk(folder):
+        for found in filter(None, map(_DRAFT.fullmatch, folders + files)):
+            with contextlib.suppress(OSError):
+                if _is_abandoned(draft := Path(parent, found[0]), found["machine"], int(found["pid"])):
+                    _discard(draft)
+
+
+def _is_abandoned(draft: Path, machine: str, pid: int) -> bool:
+    if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
+        return True
+    try:
+        return machine == _MACHINE and psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.Error as error:
+        return isinstance(error, psutil.NoSuchProcess)
+
+
+@contextmanager
+def taking_turns(lock: Path) -> Iterator[None]:
+    """One process at a time, where the file system has locks. Where it has none, all go ahead."""
+    from filelock import FileLock
+
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError, NotImplementedError):
+            stack.enter_context(FileLock(lock, fallback_to_soft=False))  # A soft lock outlives a killed holder.
+        yield
+
+
+def cannot_write(error: BaseException) -> bool:
+    """Whether the cause is a full or read-only disk. Libraries written in C and Rust say so only in words."""
+    return any(os.strerror(number) in str(error) for number in _CANNOT_WRITE)
+
+
+@contextmanager
+def storing() -> Iterator[None]:
+    """Around the writing of results. A full disk is no fault of the slide, and must not shrink the cohort."""
+    try:
+        yield
+    except OSError as error:
+        raise unwritable(error) from error
+
+
+def unwritable(error: Exception) -> RunError:
+    return RunError(f"Results cannot be written ({error}). Make room and run again: finished work is kept.")
 
 
 def write_text(path: Path, text: str) -> None:

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from coverslip.cohort.clinical import Clinical, Exclusion
-from coverslip.cohort.files import find_named, find_slides, slide_key, slide_name
+from coverslip.cohort.files import find_named, slide_key, slide_name
 from coverslip.cohort.matching import Match, match_slides, tcga_kinds
 from coverslip.cohort.values import numbers
 from coverslip.errors import InputError
 from coverslip.runtime.workers import Failure
 from coverslip.store.features import FEATURE_SUFFIXES, FeatureFile, describe, require_finite
-from coverslip.study.extraction.survey import OK, SlideFile, look_at, survey_slides
+from coverslip.study.extraction.survey import OK, SlideFile, look_at, survey_slides, whole_slides
 from coverslip.study.file.cohort import CohortSection
 from coverslip.text import some
 
@@ -54,7 +54,7 @@ def take_inventory(
 
     With `scan`, every value of the ready-made features is read, to find any that is not a number.
     """
-    paths = find_slides([cohort.slides]) if use_slides and cohort.slides else []
+    paths = whole_slides([cohort.slides]) if use_slides and cohort.slides else []
     if use_slides and not paths:
         raise InputError(f"{cohort.slides} holds no slides.")
     found = {name: find_named(cohort.features[name], FEATURE_SUFFIXES) for name in sets}
@@ -124,7 +124,7 @@ def _with_surveyed(inventory: Inventory, paths: list[Path], cohort: CohortSectio
         column = clinical.column(cohort.mpp, [m.patient for m in matches], cohort.slide, [m.listed for m in matches])
         scales = [None if math.isnan(value) else value for value in numbers(column).tolist()]
     stated = {match.key: scale for match, scale in zip(matches, scales, strict=True)}
-    files = [SlideFile(path, stated[key]) for path in paths if (key := SlideFile(path).key) in stated]
+    files = [SlideFile(path, stated[key]) for path in paths if (key := slide_key(path.name)) in stated]
     absent = stated.keys() - {file.key for file in files}
     return inventory.without(dict.fromkeys(absent, "it has features but no slide")).with_slides(survey_slides(files))
 

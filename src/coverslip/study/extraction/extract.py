@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from coverslip.cohort.files import find_slides
 from coverslip.encoders.resolve import fetch_encoder
 from coverslip.errors import InputError, RunError
+from coverslip.store.atomic import storing
 from coverslip.store.layout import Store
+from coverslip.study.cluster import connected
 from coverslip.study.extraction.order import Order
 from coverslip.study.extraction.slide_table import write_slide_table
 from coverslip.study.extraction.supervise import assign_jobs, carry_out
-from coverslip.study.extraction.survey import OK, SlideFile, survey_slides
+from coverslip.study.extraction.survey import OK, SlideFile, survey_slides, whole_slides
+from coverslip.study.file.cluster import ClusterSection
 from coverslip.study.file.reading import validated
 from coverslip.study.file.sections import PathomicsSection, TilesSection
 
@@ -48,13 +50,15 @@ def extract(
     masks: Path | str | None = None,
     tiles: Mapping[str, Any] | None = None,
     cells: Mapping[str, Any] | None = None,
+    cluster: str | None = None,
 ) -> Extraction:
     """Find tissue in slides (files or folders), and store what is asked for. Run again, it does only what is missing.
 
     `slide_mpp` is the scale of slides that carry none. `tiles` and `cells` take the keys of a study file's
-    `[tiles]` and `[pathomics]`. A slide that cannot be used is listed with its reason, and the rest go on.
+    `[tiles]` and `[pathomics]`. `cluster` is the address of a Dask scheduler. A slide that cannot be used is listed
+    with its reason, and the rest go on.
     """
-    paths = find_slides(map(Path, [inputs] if isinstance(inputs, Path | str) else inputs))
+    paths = whole_slides([Path(own) for own in ([inputs] if isinstance(inputs, Path | str) else inputs)])
     if not paths:
         raise InputError("There are no slides among the inputs.")
     folders = {name: Path(folder) for name, folder in (weights or {}).items()}
@@ -71,9 +75,10 @@ def extract(
         region_classes=list(region_classes) if region_classes else None,
         masks=Path(masks) if masks else None,
     )
-    surveyed = assign_jobs(order, survey_slides([SlideFile(path, slide_mpp) for path in paths]))
+    with connected(cluster, ClusterSection()):
+        surveyed = assign_jobs(order, survey_slides([SlideFile(path, slide_mpp) for path in paths]))
+        jobs = carry_out(order, surveyed)
     refused = [job.file for job in surveyed if job.file.status != OK]
-    jobs = carry_out(order, surveyed)
     done = [job for job in jobs if job.file.status == OK]
     if not done:
         error = InputError if len(refused) == len(jobs) else RunError
@@ -83,8 +88,12 @@ def extract(
         )
     for file in refused:
         logger.warning("%s is set aside: %s", file.name, file.reason)
-    if pathomics:
-        write_slide_table(order, done, order.store.root)
+    if order.store.is_writable:
+        with storing():
+            gone = {job.file.name for job in jobs} - {job.file.name for job in done}
+            order.store.add_contents((job.entry(job.file.name) for job in done), gone)
+            if pathomics:
+                write_slide_table(order, done, order.store.root)
     return Extraction(order.store.root, [job.file.row() for job in jobs], order.feature_folders)
 
 

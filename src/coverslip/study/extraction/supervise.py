@@ -10,10 +10,14 @@ from coverslip.encoders.weights import checkpoint_files
 from coverslip.errors import InputError, RunError
 from coverslip.runtime.hardware import devices
 from coverslip.runtime.network import convert_network
+from coverslip.runtime.pool import current_cluster
+from coverslip.runtime.shared import require_visible
 from coverslip.runtime.workers import Failure, Workers, seats
+from coverslip.store.atomic import storing, sweep
 from coverslip.study.extraction.order import Job, Order
 from coverslip.study.extraction.steps import process_slide
-from coverslip.study.extraction.survey import OK, SlideFile
+from coverslip.study.extraction.survey import FAILED, OK, SlideFile
+from coverslip.text import some
 from coverslip.tissue import histoqc_mask
 
 logger = logging.getLogger(__name__)
@@ -64,26 +68,45 @@ def _job(order: Order, file: SlideFile, found: dict[str, tuple[Path, dict[str, P
 
 def carry_out(order: Order, jobs: Sequence[Job], refused: Sequence[SlideFile] = ()) -> list[Job]:
     """The jobs with their final status. The store records them, and the files that were `refused` earlier."""
-    order.store.prepare()
-    waiting = [job for job in jobs if job.file.status == OK and not job.is_done()]
-    waiting.sort(
-        key=lambda job: -job.file.area_mm2
-    )  # The largest go first, so that no worker ends long after the rest.
-    failures = _work(order, waiting) if waiting else {}
-    finished = []
-    for job in jobs:
-        file = job.file
-        if file.status == OK:
-            file = dataclasses.replace(file, measures=job.tissue_measures() or {})
-            file = file.set_aside(failures[file.path]) if file.path in failures else file
-        finished.append(dataclasses.replace(job, file=file))
-    order.store.record(file.row() for file in (*refused, *(job.file for job in finished)))
-    order.store.write_index()
+    store = order.store
+    store.prepare()
+    waiting = [job for job in jobs if job.file.status == OK and not job.is_done() and not _is_blank(job)]
+    if waiting and not store.is_writable:
+        raise InputError(f"{store.root} is read-only, and lacks {len(waiting)} of the slides. Choose another store.")
+    # The largest go first, so that no worker ends long after the rest.
+    failures = _work(order, sorted(waiting, key=lambda job: -job.file.area_mm2)) if waiting else {}
+    finished = [_concluded(job, failures.get(job.file.path)) if job.file.status == OK else job for job in jobs]
+    files = [*refused, *(job.file for job in finished)]
+    if failed := [file.name for file in files if file.status == FAILED]:
+        logger.warning("Left out, since the work failed: %s. Running again tries them again.", some(failed))
+    if store.is_writable:
+        with storing():
+            store.record(file.row() for file in files)
+            store.write_index()
     return finished
 
 
+def _is_blank(job: Job) -> bool:
+    return (job.tissue_measures() or {}).get("tissue_mm2") == 0
+
+
+def _concluded(job: Job, failure: Failure | None) -> Job:
+    file = dataclasses.replace(job.file, measures=job.tissue_measures() or {})
+    if file.measures.get("tissue_mm2") == 0:
+        file = file.set_aside(f"no usable tissue was found. {job.tissue_path('.jpg')} shows the decision.")
+    elif failure:
+        file = file.set_aside(failure)
+    return dataclasses.replace(job, file=file)
+
+
+def _process(job: Job) -> None:
+    companions = job.regions, job.mask, job.nuclei, job.epithelium
+    require_visible(job.order.store.about, job.file.path, *filter(None, companions))
+    process_slide(job)
+
+
 def _work(order: Order, jobs: list[Job]) -> dict[Path, Failure]:
-    if devices() == ["cpu"]:
+    if current_cluster.get() or devices() == ["cpu"]:
         _convert(order)
     weights = sum(file.stat().st_size for encoder in order.encoders for file in checkpoint_files(encoder.folder))
     threads = _THREADS_EACH if order.networks else 1
@@ -92,17 +115,18 @@ def _work(order: Order, jobs: list[Job]) -> dict[Path, Failure]:
     )
     failures = {}
     with Workers(places) as workers:
-        for job, result in workers.map(process_slide, jobs, "Processing slides"):
+        for job, result in workers.map(_process, jobs, "Processing slides"):
             if isinstance(result, Failure):
                 logger.warning("%s is set aside: %s", job.file.name, result.reason)
                 logger.debug("%s", result.details)
                 failures[job.file.path] = result
+    sweep(order.store.root)
     return failures
 
 
 def _convert(order: Order) -> None:
     new = [network for network in order.networks if not network.converted_path.exists()]
     with Workers(seats(1, bytes_each=_WORKER_BYTES)) as workers:
-        for _, result in workers.map(convert_network, new, "Preparing networks for this processor (once)"):
+        for _, result in workers.map(convert_network, new, "Preparing networks"):
             if isinstance(result, Failure):
                 raise InputError(result.reason) if result.bad_input else RunError(f"{result.reason}\n{result.details}")

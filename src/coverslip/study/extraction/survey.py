@@ -1,24 +1,22 @@
-"""A quick look at each input file, in workers, since even a header can crash a decoder."""
+"""A quick look at each input file: is it a slide, and is it the only one of its name?"""
 
 import dataclasses
-from collections import Counter
-from collections.abc import Callable, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from coverslip.cohort.files import slide_key, slide_name
-from coverslip.runtime.workers import Failure, Workers, seats
-from coverslip.store.keys import fingerprint
-from coverslip.text import some
+from coverslip.cohort.files import find_slides, slide_key, slide_name
+from coverslip.runtime.workers import Failure
+from coverslip.study.extraction.headers import look_at, read_headers
 
-T = TypeVar("T")
-R = TypeVar("R")
+__all__ = ["FAILED", "OK", "REFUSED", "SlideFile", "look_at", "survey_slides", "whole_slides"]
 
 OK, REFUSED, FAILED = "ok", "refused", "failed"
-_FILES_PER_WORKER = 200
-_SILENCE_SECONDS = 300
-_SAMPLES = 512  # Small images, which may be uncompressed and all of one size, are then read whole.
+_SIDE_PICTURE = re.compile(r"(?:^|[\W_])(label|macro|thumb|thumbnail|preview|mask)\.(?:png|jpe?g|tiff?)$", re.I)
 
 
 @dataclass(frozen=True)
@@ -34,48 +32,56 @@ class SlideFile:
     status: str = OK
     reason: str = ""
     measures: dict[str, Any] = dataclasses.field(default_factory=dict)
+    scanner: str = ""
+    icc_profile: bool | None = None
 
-    @property
+    @cached_property
     def name(self) -> str:
         return slide_name(self.path.name)
 
-    @property
+    @cached_property
     def key(self) -> str:
         return slide_key(self.path.name)
 
     def set_aside(self, why: Failure | str) -> "SlideFile":
         failure = why if isinstance(why, Failure) else Failure(why, bad_input=True)
-        return dataclasses.replace(self, status=REFUSED if failure.bad_input else FAILED, reason=failure.reason)
+        status = REFUSED if failure.bad_input and not failure.passing else FAILED
+        return dataclasses.replace(self, status=status, reason=failure.reason)
 
     def row(self) -> dict[str, Any]:
         """Its row of `slides.csv`."""
         own = {"slide": self.name, "path": str(self.path), "status": self.status, "reason": self.reason}
-        return own | {"mpp": self.mpp, "mpp_source": self.mpp_source} | self.measures
+        own |= {"mpp": self.mpp, "mpp_source": self.mpp_source}
+        return own | {"scanner": self.scanner, "icc_profile": self.icc_profile} | self.measures
 
 
-def look_at(function: Callable[[T], R], files: Sequence[T], task: str) -> list[R | Failure]:
-    """`function` of each file, in order. The workers are few, since starting one costs as much as many headers."""
-    places = seats(1 + len(files) // _FILES_PER_WORKER, bytes_each=1 << 30, gpu=False)
-    with Workers(places, silence=_SILENCE_SECONDS) as workers:
-        found = {id(file): result for file, result in workers.map(function, files, task)}
-    return [found[id(file)] for file in files]
+def whole_slides(inputs: Sequence[Path]) -> list[Path]:
+    """The slides among files and folders. A folder that holds only the files of one DICOM slide stands for it."""
+    paths, by_folder = find_slides(inputs), defaultdict(list)
+    for path in paths:
+        if path.suffix.lower() == ".dcm":
+            by_folder[path.parent].append(path)
+    files = [path for folder, own in by_folder.items() if len(own) > 1 and find_slides([folder]) == own for path in own]
+    series = defaultdict(set)
+    for path, header in zip(files, read_headers([(path, 1.0) for path in files]), strict=True):
+        series[path.parent].add(None if isinstance(header, Failure) else header["series"])
+    folders = {folder for folder, own in series.items() if len(own) == 1 and None not in own}
+    return list(dict.fromkeys(path.parent if folders and path.parent in folders else path for path in paths))
 
 
 def survey_slides(files: Sequence[SlideFile]) -> list[SlideFile]:
     """Each file with its scale and fingerprint, or with the reason that it cannot be used."""
-    found = zip(files, look_at(_read_header, files, "Reading slide headers"), strict=True)
-    surveyed = _one_per_series([file.set_aside(own) if isinstance(own, Failure) else own for file, own in found])
-    return _with_unique_names(surveyed)
+    headers = read_headers([(file.path, file.mpp) for file in files])
+    return _with_unique_names(_one_per_series(list(map(_surveyed, files, headers))))
 
 
-def _read_header(file: SlideFile) -> SlideFile:
-    from coverslip.slides import open_slide
-
-    with open_slide(file.path, file.mpp) as slide:
-        area_mm2 = slide.bounds[2] * slide.bounds[3] * slide.mpp**2 / 1e6
-        return SlideFile(
-            file.path, slide.mpp, slide.mpp_source, fingerprint(file.path, _SAMPLES), area_mm2, slide.series
-        )
+def _surveyed(file: SlideFile, header: dict[str, Any] | Failure) -> SlideFile:
+    if isinstance(header, Failure):
+        return file.set_aside(header)
+    # Scanners and viewers export these beside a slide. A stated scale would let them pass for the patient's tissue.
+    if header["mpp_source"] == "stated" and (kind := _SIDE_PICTURE.search(file.path.name)):
+        return file.set_aside(f"its name says that it is a {kind[1].lower()} picture. If it is a slide, rename it.")
+    return SlideFile(file.path, **header)
 
 
 def _one_per_series(files: list[SlideFile]) -> list[SlideFile]:
@@ -90,14 +96,15 @@ def _one_per_series(files: list[SlideFile]) -> list[SlideFile]:
 
 def _with_unique_names(files: list[SlideFile]) -> list[SlideFile]:
     """Results are stored by name, so different slides cannot share one. Copies of one slide count once."""
-    versions = Counter(key for key, _ in {(file.key, file.fingerprint) for file in files if file.status == OK})
-    first = {file.key: file for file in reversed(files) if file.status == OK}
-    checked = []
+    versions: dict[str, dict[str, SlideFile]] = defaultdict(dict)
     for file in files:
-        if file.status == OK and versions[file.key] > 1:
-            twins = some(other.path for other in files if other.key == file.key and other is not file)
-            file = file.set_aside(f"a different slide has the same name: {twins}. Rename one of them.")
-        elif file.status == OK and first[file.key] is not file:
-            file = file.set_aside(f"it is a copy of {first[file.key].path}")
-        checked.append(file)
-    return checked
+        if file.status == OK:
+            versions[file.key].setdefault(file.fingerprint, file)
+    return [_if_unique(file, versions[file.key]) if file.status == OK else file for file in files]
+
+
+def _if_unique(file: SlideFile, versions: dict[str, SlideFile]) -> SlideFile:
+    first = versions[file.fingerprint]
+    if twin := next((other for other in versions.values() if other is not first), None):
+        return file.set_aside(f"a different slide has the same name: {twin.path}. Rename one of them.")
+    return file if file is first else file.set_aside(f"it is a copy of {first.path}")
