@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -12,7 +13,7 @@ from tissue.sections import MPP, SECTION, SIDE, cells, decide, disc, line, on_gl
 
 from coverslip.errors import InputError
 from coverslip.slides import Overview, open_slide
-from coverslip.tissue import find_tissue, histoqc_mask, read_tissue, write_tissue
+from coverslip.tissue import find_tissue, histoqc_mask, read_artefacts, read_tissue, write_tissue
 from coverslip.tissue.masks import trace
 
 
@@ -137,6 +138,25 @@ def test_stored_tissue_is_read_back_exactly(tmp_path):
     for usable in (decide(tmp_path, on_glass(stain()), mpp=1.7)[0].usable, MultiPolygon()):
         write_tissue(tmp_path / "a.geojson", usable)
         assert read_tissue(tmp_path / "a.geojson").equals(usable)
+
+
+def test_artefacts_are_stored_apart_from_the_tissue(tmp_path):
+    stroke, path = line((100, 500), (1000, 700), 150), tmp_path / "a.geojson"
+    tissue, _ = decide(tmp_path, under(on_glass(stain()), stroke, (40, 160, 120)))
+    tissue.write(path)
+    assert list(read_artefacts(path)) == ["pen"]
+    pen = read_artefacts(path)["pen"]
+    assert pen.contains(shapely.LineString([(300, 545), (900, 678)]))
+    assert (pen & tissue.usable).area < 0.02 * pen.area
+    assert read_tissue(path).equals(tissue.usable)
+    write_tissue(path, tissue.usable, artefacts={"pen": pen}, origin=(100, 50))
+    assert read_artefacts(path)["pen"].equals(pen)
+
+
+def test_tissue_stored_without_artefacts_is_still_read():
+    path = Path(__file__).parents[1] / "stored" / "1" / "a.geojson"
+    assert read_tissue(path).equals(box(0, 0, 300, 300))
+    assert read_artefacts(path) == {}
 
 
 def test_real_fluorescence_is_refused(real_data):

@@ -10,13 +10,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-import shapely
 from numba import njit
 from numpy.typing import NDArray
 
 from coverslip.errors import InputError
 from coverslip.nuclei.outlines import CELL_TYPES, Nuclei
-from coverslip.nuclei.polygons import from_polygons, type_codes
+from coverslip.nuclei.polygons import type_codes
 
 FORMAT_KEY, FORMAT = "coverslip.nuclei.format", "1"
 ROWS_PER_GROUP = 32_768
@@ -27,6 +26,7 @@ GEOPARQUET = {
     "primary_column": "geometry",
     "columns": {"geometry": {"encoding": "WKB", "geometry_types": ["Polygon"], "crs": None}},
 }
+WKB_HEADER = np.dtype([("order", "u1"), ("kind", "<u4"), ("rings", "<u4"), ("points", "<u4")])
 WKB_HEADER_BYTES, WKB_POINT_BYTES = 13, 16
 
 
@@ -50,8 +50,22 @@ def read_nuclei_metadata(path: Path) -> dict[str, str]:
 
 def read_nuclei(path: Path) -> Nuclei:
     """The nuclei that `write_nuclei` wrote, exactly."""
+    return Nuclei.concatenate(list(stream_nuclei(path)))
+
+
+def stream_nuclei(path: Path, groups: list[int] | None = None) -> Iterator[Nuclei]:
+    """The nuclei of these row groups, or of all, a few at a time."""
     with _opened(path) as file:
-        return Nuclei.concatenate([_from_batch(batch) for batch in file.iter_batches(ROWS_PER_GROUP)])
+        for batch in file.iter_batches(ROWS_PER_GROUP, groups, use_threads=False):
+            yield Nuclei(*_rings(batch["geometry"]), _centres(batch), _types(batch["type"]))
+
+
+def read_centres(path: Path) -> list[tuple[NDArray[np.float32], NDArray[np.int8]]]:
+    """Each row group's centres and types, without its outlines, which are nearly all of the file."""
+    with _opened(path) as file:
+        tables = (file.read_row_group(group, ["x", "y", "type"], False) for group in range(file.num_row_groups))
+        batches = (table.combine_chunks().to_batches()[0] for table in tables)
+        return [(_centres(batch), _types(batch["type"])) for batch in batches]
 
 
 @contextmanager
@@ -62,14 +76,41 @@ def _opened(path: Path) -> Iterator[pq.ParquetFile]:
             if (file.schema_arrow.metadata or {}).get(FORMAT_KEY.encode()) != FORMAT.encode():
                 raise InputError(f"{path} is not a Coverslip nuclei file of format {FORMAT}. {remedy}")
             yield file
-    except (OSError, ValueError, KeyError, pa.ArrowException, shapely.errors.ShapelyError) as error:
+    except (OSError, ValueError, KeyError, pa.ArrowException) as error:
         raise InputError(f"{path} cannot be read as a nuclei file: {error}. {remedy}") from error
 
 
-def _from_batch(batch: pa.RecordBatch) -> Nuclei:
-    centres = np.stack([batch[axis].to_pylist() for axis in "xy"], axis=1)
-    polygons = shapely.from_wkb(np.array(batch["geometry"].to_pylist(), object))
-    return from_polygons(polygons, type_codes(batch["type"].to_pylist()), centres)
+def _centres(batch: pa.RecordBatch) -> NDArray[np.float32]:
+    return np.stack([np.from_dlpack(batch[axis]) for axis in "xy"], axis=1, dtype=np.float32)
+
+
+def _types(names: pa.Array) -> NDArray[np.int8]:
+    coded = names.dictionary_encode(null_encoding="encode")
+    return type_codes(coded.dictionary.to_pylist())[np.from_dlpack(coded.indices)]
+
+
+def _rings(wkb: pa.Array) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+    """The vertices and offsets of what `_wkb` laid out."""
+    _, starts, data = wkb.cast(pa.large_binary()).buffers()
+    starts = np.frombuffer(starts, np.int64, len(wkb) + 1, 8 * wkb.offset)
+
+    def items_at(places: NDArray, size: int) -> NDArray:
+        return np.ndarray(len(data) - size + 1, f"V{size}", data, strides=(1,))[places]
+
+    counts, spare = np.divmod(np.diff(starts) - WKB_HEADER_BYTES - WKB_POINT_BYTES, WKB_POINT_BYTES)
+    well_sized = (counts > 0).all() and not spare.any()
+    if not well_sized or (items_at(starts[:-1], WKB_HEADER_BYTES).view(WKB_HEADER) != _headers(counts)).any():
+        raise ValueError("an outline is not a little-endian polygon of one ring")
+    offsets = np.concatenate([[0], counts.cumsum()])
+    places = np.repeat(starts[:-1] + WKB_HEADER_BYTES - WKB_POINT_BYTES * offsets[:-1], counts)
+    places += WKB_POINT_BYTES * np.arange(len(places))
+    return items_at(places, WKB_POINT_BYTES).view("<f8").astype(np.float32).reshape(-1, 2), offsets
+
+
+def _headers(counts: NDArray[np.int64]) -> NDArray:
+    headers = np.ones(len(counts), WKB_HEADER)
+    headers["kind"], headers["points"] = 3, counts + 1
+    return headers
 
 
 def _array(kind: pa.DataType, length: int, *buffers: NDArray | bytes, valid: NDArray | None = None) -> pa.Array:
@@ -86,9 +127,7 @@ def _type_names(types: NDArray[np.int8]) -> pa.Array:
 def _wkb(nuclei: Nuclei) -> pa.Array:
     """Little-endian polygons of one closed ring, laid out without making a geometry object for each."""
     starts = WKB_POINT_BYTES * nuclei.offsets + (WKB_HEADER_BYTES + WKB_POINT_BYTES) * np.arange(len(nuclei) + 1)
-    headers = np.ones(len(nuclei), [("order", "u1"), ("kind", "<u4"), ("rings", "<u4"), ("points", "<u4")])
-    headers["kind"], headers["points"] = 3, np.diff(nuclei.offsets) + 1
-    data = np.empty(starts[-1], np.uint8)
+    data, headers = np.empty(starts[-1], np.uint8), _headers(np.diff(nuclei.offsets))
     _interleave(data, headers.view(np.uint8), nuclei.vertices.astype("<f8").ravel().view(np.uint8), nuclei.offsets)
     return _array(pa.binary(), len(nuclei), starts.astype(np.int32), data)
 

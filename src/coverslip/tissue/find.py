@@ -12,8 +12,9 @@ from shapely import MultiPolygon
 
 from coverslip.errors import InputError
 from coverslip.slides import Overview, Slide
-from coverslip.slides.annotations import read_geojson, valid_area, write_geojson
+from coverslip.slides.annotations import valid_area
 from coverslip.tissue import clam
+from coverslip.tissue.files import write_tissue
 from coverslip.tissue.glass import stained, substantial, whiten, why_not_brightfield
 from coverslip.tissue.histoqc import read_mask
 from coverslip.tissue.masks import paint, trace
@@ -36,9 +37,10 @@ class Tissue:
     area_mm2: float
     artefacts: dict[str, float]  # the share of the stained area that each removed; empty without quality control
     picture: np.ndarray
+    artefact_outlines: dict[str, MultiPolygon]  # of those that were found, in level-0 pixels
 
     def write(self, path: Path) -> None:
-        write_tissue(path, self.usable)
+        write_tissue(path, self.usable, artefacts=self.artefact_outlines)
 
 
 def find_tissue(
@@ -63,17 +65,8 @@ def find_tissue(
     stained_pixels = int(np.count_nonzero(mask)) or 1
     shares = {name: int(np.count_nonzero(part)) / stained_pixels for name, part in artefacts.items()}
     picture = draw_decision(overview, usable, artefacts, shares, regions)
-    return Tissue(usable, usable.area * slide.mpp**2 / 1e6, shares, picture)
-
-
-def write_tissue(path: Path, usable: MultiPolygon, *, origin: tuple[int, int] = (0, 0)) -> None:
-    """Write GeoJSON that QuPath imports. QuPath counts from the bounds' corner, which `origin` can name."""
-    write_geojson(path, usable, name="Tissue", origin=origin)
-
-
-def read_tissue(path: Path) -> MultiPolygon:
-    """What `write_tissue` wrote, in level-0 pixels."""
-    return valid_area([outline.geometry for outline in read_geojson(path)])
+    outlines = {name: trace(part, overview) for name, part in artefacts.items() if shares[name]}
+    return Tissue(usable, usable.area * slide.mpp**2 / 1e6, shares, picture, outlines)
 
 
 def _overview(slide: Slide, mpp: float) -> Overview:

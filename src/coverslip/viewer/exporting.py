@@ -1,0 +1,100 @@
+"""`export`: each slide's layers as GeoJSON files that QuPath imports."""
+
+import itertools
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal
+
+from coverslip.errors import InputError, RunError
+from coverslip.slides import open_slide
+from coverslip.slides.annotations.writing import Origin, annotations, write_collection
+from coverslip.slides.slide import Box
+from coverslip.store.atomic import replacing
+from coverslip.store.contents import SlideEntry
+from coverslip.text import nearest, some
+from coverslip.viewer.objects import by_grid, detections, tiles
+from coverslip.viewer.sources import AREAS, MAP_SOURCES, nuclei_file, read_areas, read_entries, read_tile_maps
+
+log = logging.getLogger(__name__)
+
+LAYERS = (*AREAS, *MAP_SOURCES, "nuclei")
+ORIGINS = ("bounds", "image")
+
+
+def export(
+    folder: Path | str,
+    out: Path | str,
+    *,
+    slides: Sequence[str] | None = None,
+    layers: Sequence[str] = LAYERS,
+    origin: Literal["bounds", "image"] = "bounds",
+) -> list[Path]:
+    """Write `<out>/<slide>/<layer>.geojson` for the named slides or patients, or for all, and list the files.
+
+    Pixels count from the corner of the scanned bounds, as QuPath's do, or else from the corner of the image.
+    """
+    entries = _chosen(read_entries(Path(folder)), slides)
+    _require_known(layers, LAYERS, "a layer")
+    _require_known([origin], ORIGINS, "an origin")
+    written, failures = [], []
+    for done, entry in enumerate(entries, 1):
+        try:
+            bounds = _bounds(entry, needed=origin == "bounds")
+            corner = bounds[:2] if bounds and origin == "bounds" else (0, 0)
+            for name, lines in _files(Path(folder), entry, layers, bounds, corner):
+                path = Path(out, entry.name, f"{name}.geojson")
+                with replacing(path) as draft:
+                    write_collection(draft, lines, corner)
+                written.append(path)
+            log.info("Exported %s (%d of %d).", entry.name, done, len(entries))
+        except InputError as error:
+            log.warning("%s", error)
+            failures.append(error)
+    if failures:
+        kind = RunError if written else InputError
+        raise kind(f"{len(failures)} of {len(entries)} slides could not be exported. The first: {failures[0]}")
+    if not written:
+        raise InputError(f"{folder} holds none of {', '.join(layers)} for these slides. Choose other layers.")
+    return written
+
+
+def _chosen(entries: list[SlideEntry], names: Sequence[str] | None) -> list[SlideEntry]:
+    if names is None:
+        return entries
+    _require_known(names, [entry.name for entry in entries] + [entry.patient for entry in entries], "a slide here")
+    return [entry for entry in entries if entry.name in names or entry.patient in names]
+
+
+def _require_known(names: Sequence[str], known: Sequence[str], what: str) -> None:
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(f"{unknown[0]!r} is not {what}.{nearest(unknown[0], known)} Choose from {some(known, 8)}.")
+
+
+def _bounds(entry: SlideEntry, *, needed: bool) -> Box | None:
+    if entry.path is None:
+        if needed:
+            log.warning("%s has no slide file, so its pixels count from the corner of the image.", entry.name)
+        return None
+    try:
+        with open_slide(entry.path, entry.mpp) as slide:
+            return slide.bounds
+    except InputError as error:
+        if needed:
+            raise InputError(f"{error} Its bounds are needed: put it back, or pass --origin image.") from error
+        return None
+
+
+def _files(
+    folder: Path, entry: SlideEntry, layers: Sequence[str], bounds: Box | None, origin: Origin
+) -> Iterator[tuple[str, Iterator[str]]]:
+    """The name and the features of each file."""
+    for layer in dict.fromkeys(layers):
+        if layer in MAP_SOURCES:
+            for number, maps in enumerate(by_grid(read_tile_maps(folder, entry, layer)), 1):
+                yield f"{layer}-{number}" if number > 1 else layer, tiles(maps, MAP_SOURCES[layer], origin)
+        elif layer in AREAS:
+            if areas := read_areas(entry, layer, bounds):
+                yield layer, itertools.chain(*(annotations(own.outline, own.name, own.colour, origin) for own in areas))
+        elif path := nuclei_file(entry):
+            yield layer, detections(path, entry.mpp, origin)
