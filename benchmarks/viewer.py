@@ -76,7 +76,7 @@ def until_tiles_arrive(page, action):
 
 
 def tile_times(address):
-    """Each of these tiles is new: its pixels and its nuclei, one after the other, at a random zoom and place."""
+    """A tile's pixels and then its nuclei, at a random zoom and place. The server keeps no finished tile."""
     parts = urlsplit(address)
     connection = http.client.HTTPConnection(parts.netloc)
 

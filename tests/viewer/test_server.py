@@ -19,7 +19,7 @@ from viewer.results import CENTRES, FORMULA, LABEL, MARKER, RADIUS, SCRIPT, SIDE
 from coverslip.errors import InputError
 from coverslip.nuclei import parquet, read_nuclei, write_nuclei
 from coverslip.store.contents import SlideEntry, write_contents
-from coverslip.viewer import server
+from coverslip.viewer import pyramid, server
 from coverslip.viewer.predictions import read_predictions
 from coverslip.viewer.site import Site
 from coverslip.viewer.sources import NUCLEI_COLOURS
@@ -72,7 +72,8 @@ def test_no_zoom_shows_the_label(results):
 
 
 @pytest.mark.parametrize("zoom", range(5))
-def test_the_marker_and_its_square_coincide_at_every_zoom(results, corner, zoom):
+def test_the_marker_and_its_square_coincide_at_every_zoom(results, corner, zoom, monkeypatch):
+    monkeypatch.setattr(pyramid, "_LONGEST_READ", 256)
     site, scale = Site(results), 2 ** (4 - zoom)
     first, last = ((MARKER - corner + reach) // (512 * scale) for reach in (-20, SIDE + 20))
     place = zoom, *(range(low, high + 1) for low, high in zip(first, last, strict=True))

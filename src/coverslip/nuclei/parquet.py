@@ -72,7 +72,7 @@ def read_centres(path: Path) -> list[tuple[NDArray[np.float32], NDArray[np.int8]
 def _opened(path: Path) -> Iterator[pq.ParquetFile]:
     remedy = "Segment the slide again, or supply other tools' nuclei as GeoJSON or a label image."
     try:
-        with pq.ParquetFile(path) as file:
+        with pq.ParquetFile(path, pre_buffer=False) as file:
             if (file.schema_arrow.metadata or {}).get(FORMAT_KEY.encode()) != FORMAT.encode():
                 raise InputError(f"{path} is not a Coverslip nuclei file of format {FORMAT}. {remedy}")
             yield file
@@ -86,7 +86,7 @@ def _centres(batch: pa.RecordBatch) -> NDArray[np.float32]:
 
 def _types(names: pa.Array) -> NDArray[np.int8]:
     coded = names.dictionary_encode(null_encoding="encode")
-    return type_codes(coded.dictionary.to_pylist())[np.from_dlpack(coded.indices)]
+    return type_codes(coded.dictionary.to_pylist()).take(np.from_dlpack(coded.indices).astype(np.intp))
 
 
 def _rings(wkb: pa.Array) -> tuple[NDArray[np.float32], NDArray[np.int64]]:

@@ -31,7 +31,7 @@ def detections(path: Path, mpp: float | None, origin: Origin) -> Iterator[str]:
     for nuclei in stream_nuclei(path):
         outlines = _valid_outlines(to_polygons(nuclei), origin)
         kept = ~shapely.is_empty(outlines)
-        outlines, types, lost = outlines[kept], nuclei.types[kept].tolist(), lost + np.count_nonzero(~kept)
+        outlines, types, lost = outlines[kept], nuclei.types[kept].tolist(), lost + int((~kept).sum())
         sizes = np.stack([shapely.area(outlines) * length**2, shapely.length(outlines) * length], 1).round(2).tolist()
         measured = ({"measurements": dict(zip(names, own, strict=True))} for own in sizes)
         yield from features(outlines, (classes[kind] | own for kind, own in zip(types, measured, strict=True)))

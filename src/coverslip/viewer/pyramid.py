@@ -1,20 +1,22 @@
 """The tiles that the browser asks for. At zoom 0 one tile holds the slide, and each further zoom halves the scale."""
 
+import itertools
 import math
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from coverslip.explain.painting import Frame
 from coverslip.slides import Slide, UnreadableRegion
+from coverslip.slides.resize import resize
 from coverslip.slides.slide import Box
 from coverslip.viewer.caching import shared_cache
 
 TILE = 512
 FINEST_SCALE = 0.25
 """Outlines stay thin when the slide is magnified past its own pixels."""
-_OVERVIEW_ZOOM = 3
+_OVERVIEW_ZOOM = 2
+_LONGEST_READ = 4096
 _UNREADABLE_GREY = 200
 
 
@@ -51,16 +53,24 @@ class Pixels:
 
     def read(self, frame: Frame) -> np.ndarray:
         try:
-            if frame.scale >= self._overview_scale:
-                return self._from_overview(frame)
-            return self._slide.read(frame.x, frame.y, TILE * frame.scale, TILE * frame.scale, size=(TILE, TILE))
+            return self._from_overview(frame) if frame.scale >= self._overview_scale else self._from_slide(frame)
         except UnreadableRegion:
             return np.full((TILE, TILE, 3), _UNREADABLE_GREY, np.uint8)
+
+    def _from_slide(self, frame: Frame) -> np.ndarray:
+        """In blocks, since a file with no pyramid is read at full size."""
+        size, tile = min(TILE, int(_LONGEST_READ / frame.scale)), np.empty((TILE, TILE, 3), np.uint8)
+        for top, left in itertools.product(range(0, TILE, size), repeat=2):
+            x, y, side = frame.x + left * frame.scale, frame.y + top * frame.scale, size * frame.scale
+            tile[top : top + size, left : left + size] = self._slide.read(x, y, side, side, size=(size, size))
+        return tile
 
     def _from_overview(self, frame: Frame) -> np.ndarray:
         step = round(frame.scale / self._overview_scale)
         left, top = np.round(np.subtract(frame[:2], self._slide.bounds[:2]) / self._overview_scale).astype(int)
         part = self._overview()[top : top + TILE * step, left : left + TILE * step]
-        square = np.full((TILE * step, TILE * step, 3), 255, np.uint8)
-        square[: part.shape[0], : part.shape[1]] = part
-        return cv2.resize(square, (TILE, TILE), interpolation=cv2.INTER_AREA)
+        rows, columns = (length // step for length in part.shape[:2])
+        tile = np.full((TILE, TILE, 3), 255, np.uint8)
+        if rows and columns:
+            tile[:rows, :columns] = resize(part[: rows * step, : columns * step], (columns, rows), "box")
+        return tile

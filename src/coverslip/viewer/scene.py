@@ -102,7 +102,7 @@ class Scene:
             self._layers += [shared_cache(make) for _, make in choices]
 
     def _extent(self) -> Box:
-        corners = np.vstack(self._corners or [(0, 0), (TILE, TILE)])
+        corners = np.vstack(self._corners or [np.zeros(2), np.full(2, TILE)])
         x, y = np.floor(corners.min(0)).astype(int).tolist()
         width, height = (np.ceil(corners.max(0)).astype(int) - (x, y)).clip(1).tolist()
         return x, y, width, height
