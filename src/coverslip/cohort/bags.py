@@ -66,6 +66,15 @@ class Bag:
             rows -= files[0].tiles
         return _joined(parts, 0)
 
+    def stored_row(self, row: int) -> np.ndarray:
+        """One tile in the type of its file, so that pixels stay bytes."""
+        for (file,) in self.slides:
+            if row < file.tiles:
+                with open_matrix(file.path) as matrix:
+                    return np.array(matrix[row])
+            row -= file.tiles
+        raise IndexError("The bag has no such tile.")
+
 
 def _read_rows(file: FeatureFile, rows: np.ndarray) -> np.ndarray:
     # HDF5 takes quadratic time over a long list of rows.

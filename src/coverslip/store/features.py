@@ -45,10 +45,11 @@ def write_features(
     geometry: Mapping[str, Any],
     names: Sequence[str] | None = None,
 ) -> None:
-    """`about` goes on the file and `geometry` on `coords`, where CLAM and TRIDENT look for it."""
+    """`about` goes on the file and `geometry` on `coords`, where CLAM and TRIDENT look for it. Pixels stay bytes."""
+    dtype = np.uint8 if features.dtype == np.uint8 else np.float32
     with replacing(path) as draft, h5py.File(draft, "w", locking=False) as file:
         file.attrs.update({"coverslip_format": FORMAT_VERSION, **about})
-        file.create_dataset("features", data=features, dtype=np.float32).attrs["encoder"] = about["name"]
+        file.create_dataset("features", data=features, dtype=dtype).attrs["encoder"] = about["name"]
         file.create_dataset("coords", data=coords, dtype=np.int64).attrs.update(geometry)
         if names is not None:
             file.create_dataset("names", data=np.array(names, dtype=bytes), compression="gzip")

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from coverslip.encoders.resolve import ReadyEncoder
-from coverslip.learners.densenet.settings import DenseNetSettings
-from coverslip.learners.learner import PATHOMICS
+from coverslip.learners.densenet.settings import PATCH_PIXELS, DenseNetSettings
+from coverslip.learners.learner import PATCHES, PATHOMICS
 from coverslip.store.contents import SlideEntry
 from coverslip.store.features import recorded
 from coverslip.store.keys import checksum, digest
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from coverslip.runtime import Network
 
 # Raise a method's number when it gives other results, so that old and new never mix in one feature set.
-_METHODS = {"tissue": 1, "embedding": 1, "nuclei": 1, PATHOMICS: 1}
+_METHODS = {"tissue": 1, "embedding": 1, "nuclei": 1, PATHOMICS: 1, PATCHES: 1}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +46,11 @@ class Order:
         from coverslip.nuclei import load_model
 
         return load_model(self.cells.model)
+
+    @property
+    def filters_cells(self) -> bool:
+        """Whether pathomics, and the patches with it, keep to the epithelium."""
+        return self.pathomics and self.cells.cell_filter
 
     @property
     def networks(self) -> list["Network"]:
@@ -76,6 +81,11 @@ class Order:
         if self.pathomics:
             kept = self.cells.cell_filter and ("supplied epithelium" if self.cells.epithelium else "epithelium")
             found[PATHOMICS] = {"method": _METHODS[PATHOMICS], "nuclei": self.nuclei_settings, "cells": kept or "all"}
+        if self.patches:
+            found[PATCHES] = {"method": _METHODS[PATCHES], "tissue": self.tissue_settings}
+            found[PATCHES] |= self.patches.model_dump(include={"mpp", "patches"})
+            if self.filters_cells:
+                found[PATCHES]["epithelium"] = "supplied" if self.cells.epithelium else self.nuclei_settings
         return found
 
     @cached_property
@@ -92,6 +102,8 @@ class Order:
     def feature_folders(self) -> dict[str, Path]:
         scale = f"-{self.tiles.mpp:g}um-{self.tiles.size}px"
         labels = {name: name + ("" if name == PATHOMICS else scale) for name in self.feature_settings}
+        if self.patches:
+            labels[PATCHES] = f"{PATCHES}-{self.patches.mpp:g}um-{PATCH_PIXELS}px"
         return {name: self.store.folder("features", labels[name], own) for name, own in self.feature_settings.items()}
 
 
@@ -108,7 +120,7 @@ class Job:
 
     def source(self, product: str) -> str:
         """A fingerprint of the inputs of `product`, which tells this slide's file from a stale one."""
-        used = {"nuclei": 3, PATHOMICS: 4}.get(product, 2)
+        used = {"nuclei": 3, PATHOMICS: 4, PATCHES: 4 if self.order.filters_cells else 2}.get(product, 2)
         return digest(self.file.fingerprint, self.file.mpp, self._companions[:used])
 
     @cached_property

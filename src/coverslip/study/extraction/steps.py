@@ -1,24 +1,23 @@
 """The work on one slide. Each step is skipped if the store already holds its result."""
 
-import contextlib
-import json
-from collections.abc import Iterator
-from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 from shapely import MultiPolygon
 
 from coverslip.encoders.embed import embed_tiles
-from coverslip.errors import InputError, RunError
+from coverslip.errors import InputError
+from coverslip.learners.densenet.patches import choose_patches, read_patches, share_epithelial, share_outlined
+from coverslip.learners.densenet.settings import PATCH_PIXELS
+from coverslip.learners.learner import PATCHES, PATHOMICS
 from coverslip.runtime import load_network
 from coverslip.runtime.progress import report_progress
 from coverslip.slides import Slide, open_slide
 from coverslip.slides.annotations import read_regions
 from coverslip.store.atomic import replacing, write_json
-from coverslip.store.features import write_features
-from coverslip.study.extraction.order import PATHOMICS, Job
+from coverslip.study.extraction.order import Job
+from coverslip.study.extraction.storing import store_features, storing
 from coverslip.tissue import Tiles, clam_grid, find_tissue, read_tissue, tile_grid
 from coverslip.tissue.stain import estimate_stains
 
@@ -35,23 +34,14 @@ def process_slide(job: Job) -> None:
         tissue, missing = _tissue(job, slide), job.missing_features()
         if tissue.is_empty:
             raise InputError(f"no usable tissue was found. {job.tissue_path('.jpg')} shows the decision.")
-        if any(name != PATHOMICS for name in missing):
+        if any(encoder.entry.name in missing for encoder in order.encoders):
             _embeddings(job, slide, tissue, missing)
         if PATHOMICS in missing or ((order.nuclei or order.pathomics) and not job.has_nuclei()):
             nuclei = _nuclei(job, slide, tissue)
             if PATHOMICS in missing:
                 _pathomics(job, slide, tissue, nuclei)
-
-
-@contextlib.contextmanager
-def _storing() -> Iterator[None]:
-    """A full disk is no fault of the slide, and must not shrink the cohort."""
-    try:
-        yield
-    except OSError as error:
-        raise RunError(
-            f"The store cannot be written ({error}). Make room and run again: finished work is kept."
-        ) from error
+        if PATCHES in missing:
+            _patches(job, slide, tissue)
 
 
 def _tissue(job: Job, slide: Slide) -> MultiPolygon:
@@ -63,7 +53,7 @@ def _tissue(job: Job, slide: Slide) -> MultiPolygon:
         slide, rule=tiles.tissue, quality_control=tiles.quality_control, supplied_mask=job.mask, regions=regions
     )
     measures = {"tissue_mm2": found.area_mm2} | {f"share_{name}": share for name, share in found.artefacts.items()}
-    with _storing():
+    with storing():
         job.tissue_path(".json").unlink(
             missing_ok=True
         )  # It vouches for the other two, so it goes first and comes last.
@@ -94,7 +84,7 @@ def _embeddings(job: Job, slide: Slide, tissue: MultiPolygon, missing: list[str]
     for encoder, matrix in zip(encoders, matrices, strict=True):
         runner = load_network(encoder.network)
         about = {"device": runner.device, "precision": runner.precision}
-        _store(job, slide, encoder.entry.name, matrix, tiles, readable, about, settings.size)
+        store_features(job, slide, encoder.entry.name, matrix, tiles, readable, about, settings.size)
 
 
 def _nuclei(job: Job, slide: Slide, tissue: MultiPolygon) -> "Nuclei":
@@ -117,7 +107,7 @@ def _nuclei(job: Job, slide: Slide, tissue: MultiPolygon) -> "Nuclei":
         found = classify_cells(
             slide, found, stains=estimate_stains(slide, _pathomic_tiles(slide, tissue)), retype=retype
         )
-    with _storing(), replacing(job.nuclei_path) as draft:
+    with storing(), replacing(job.nuclei_path) as draft:
         cells.write_nuclei(draft, found, {"source": job.source("nuclei"), "mpp": str(slide.mpp)})
     return found
 
@@ -142,38 +132,19 @@ def _pathomics(job: Job, slide: Slide, tissue: MultiPolygon, nuclei: "Nuclei") -
     readable = np.isfinite(matrix).any(1)
     if not readable.any():
         raise InputError("none of its tiles could be read for pathomics. Copy or scan it again.")
-    _store(job, slide, PATHOMICS, matrix, tiles, readable, {}, tiles.side, pathomics.feature_names())
+    store_features(job, slide, PATHOMICS, matrix, tiles, readable, {}, tiles.side, pathomics.feature_names())
 
 
-def _store(
-    job: Job,
-    slide: Slide,
-    name: str,
-    matrix: np.ndarray,
-    tiles: Tiles,
-    readable: np.ndarray,
-    about: dict[str, Any],
-    size: int,
-    names: list[str] | None = None,
-) -> None:
-    about = about | {
-        "name": name,
-        "source": job.source(name),
-        "coverslip": version("coverslip"),
-        "slide_mpp": slide.mpp,
-    }
-    about |= {"settings": json.dumps(job.order.feature_settings[name]), "corrupt_tiles": int((~readable).sum())}
-    # CLAM reads `patch_size` pixels at `patch_level`, and TRIDENT reads `patch_size_level0`.
-    geometry = {"patch_level": 0, "patch_size": tiles.side, "patch_size_level0": tiles.side, "overlap": 0}
-    geometry |= {"level0_width": slide.size[0], "level0_height": slide.size[1]}
-    rows = slice(None) if readable.all() else readable
-    scale = {"tile_mpp": tiles.side * slide.mpp / size}
-    with _storing():
-        write_features(
-            job.features_path(name),
-            matrix[rows],
-            tiles.coords[rows],
-            about=about,
-            geometry=geometry | scale,
-            names=names,
-        )
+def _patches(job: Job, slide: Slide, tissue: MultiPolygon) -> None:
+    settings, epithelium = job.order.patches, None
+    assert settings
+    tiles = tile_grid(tissue, side=settings.side, mpp=slide.mpp)
+    if job.order.filters_cells and job.epithelium:
+        epithelium = share_outlined(tiles, read_regions(job.epithelium, classes=None, bounds=slide.bounds))
+    elif job.order.filters_cells:
+        epithelium = share_epithelial(tiles, _nuclei(job, slide, tissue), slide.mpp)
+    tiles = choose_patches(tiles, epithelium, settings.patches)
+    matrix, readable = np.zeros((len(tiles), 3 * PATCH_PIXELS**2), np.uint8), np.zeros(len(tiles), bool)
+    for index, pixels in read_patches(slide, tiles):
+        matrix[index], readable[index] = pixels.ravel(), True
+    store_features(job, slide, PATCHES, matrix, tiles, readable, {}, PATCH_PIXELS)
