@@ -38,7 +38,8 @@ class Candidates:
                 continue
             if own not in twins:
                 twins[own] = np.flatnonzero(self.correlations(own) > MAX_CORRELATION)
-            undecided = twins[own][~self.dropped[twins[own]]]
+            # Rounding can make one feature the twin of another and not the reverse. What is decided stands.
+            undecided = twins[own][~(self.dropped[twins[own]] | self._kept[twins[own]])]
             if undecided[0] < own:
                 waiting.append(undecided[0])
             else:

@@ -9,7 +9,7 @@ SHRINKAGE = 1e-3
 
 
 def fit_discriminant(table: np.ndarray, members: np.ndarray, *, pooled: bool) -> Arrays:
-    """LDA where the two sides share a `pooled` covariance, and otherwise QDA. Covariances are of greatest likelihood."""
+    """LDA if the two sides share a `pooled` covariance, and otherwise QDA. Covariances divide by n, not n − 1."""
     sides = table[members], table[~members]
     means = [side.sum(0) / max(len(side), 1) for side in sides]
     scatters = [(side - mean).T @ (side - mean) for side, mean in zip(sides, means, strict=True)]

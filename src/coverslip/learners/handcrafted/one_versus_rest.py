@@ -45,7 +45,8 @@ def class_scores(state: Arrays, table: np.ndarray, classes: int) -> np.ndarray:
     """Samples × classes: the log of each model's probability. They are not normalised across the classes."""
     models = [part(state, label) for label in range(classes)]
     chances = [(forest_chances if "roots" in own else discriminant_chances)(own, min_max(own, table)) for own in models]
-    return np.log(np.column_stack(chances).clip(LEAST_CHANCE))
+    # A floor by clipping would tie most of a confident discriminant's scores.
+    return np.log(LEAST_CHANCE + (1 - LEAST_CHANCE) * np.column_stack(chances))
 
 
 def nested(name: object, arrays: Arrays) -> Arrays:

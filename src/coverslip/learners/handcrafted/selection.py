@@ -52,16 +52,18 @@ def _greedy(
 ) -> np.ndarray:
     chosen: list[int] = []
     redundancy = np.zeros(len(relevance))
-    while len(chosen) < count:
+    while len(chosen) < min(count, len(relevance)):
         if chosen:
             redundancy += redundancy_with(chosen[-1])
         scores = merit(relevance, redundancy / max(len(chosen), 1)).round(_DECIMALS)
         scores[chosen] = -np.inf
-        while filtered and scores[best := int(scores.argmax())] > -np.inf and not filtered.passes_filter(best):
+        best = int(scores.argmax())
+        while filtered and scores[best] > -np.inf and not filtered.passes_filter(best):
             np.putmask(scores, filtered.dropped, -np.inf)
-        if scores.max() == -np.inf:
+            best = int(scores.argmax())
+        if scores[best] == -np.inf:
             break
-        chosen.append(int(scores.argmax()))
+        chosen.append(best)
     return np.array(chosen, np.int64)
 
 
