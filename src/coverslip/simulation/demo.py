@@ -8,7 +8,8 @@ import numpy as np
 from coverslip.errors import InputError
 from coverslip.runtime import map_threads
 from coverslip.simulation.cohorts import simulate_survival
-from coverslip.simulation.slides import simulate_tissue, write_slide
+from coverslip.simulation.morphology import HIGH_GRADE
+from coverslip.simulation.slides import Region, simulate_specimen, write_outlines, write_slide
 from coverslip.store.atomic import write_text
 from coverslip.store.table_writer import write_csv
 from coverslip.study.run import Results, run
@@ -49,7 +50,10 @@ def demo(out: Path | str = "coverslip-demo", *, patients: int = 60) -> Results:
 
 
 def simulate_cohort(folder: Path, patients: int, seed: int = 0) -> None:
-    """Write `slides/` and `clinical.csv`. The table's `planted_grade` is the truth that the slides show."""
+    """Write `slides/`, `clinical.csv` and `planted/`.
+
+    Risk rises with `planted_grade`, the share of the tissue that is one high-grade region. `planted/` has its outline.
+    """
     rng = np.random.default_rng(seed)
     grade, age = rng.uniform(0, 1, patients), rng.normal(63, 9, patients).round()
     days, died = simulate_survival(5 * (grade - 0.5) + 0.05 * (age - 63), rng)
@@ -69,7 +73,9 @@ def simulate_cohort(folder: Path, patients: int, seed: int = 0) -> None:
     )
 
     def draw(index: int) -> None:
-        pixels = simulate_tissue(grade[index], np.random.default_rng([seed, index]), mpp=_MPP)
-        write_slide(folder / "slides" / f"{ids[index]}.tiff", pixels, _MPP)
+        region = Region("High grade", HIGH_GRADE, grade[index])
+        specimen = simulate_specimen([region], np.random.default_rng([seed, index]), mpp=_MPP)
+        write_slide(folder / "slides" / f"{ids[index]}.tiff", specimen.pixels, _MPP)
+        write_outlines(folder / "planted" / f"{ids[index]}.geojson", specimen.outlines)
 
     list(map_threads(draw, range(patients)))
