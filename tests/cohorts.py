@@ -16,7 +16,10 @@ from coverslip.simulation.cohorts import simulate_survival
 from coverslip.store.features import describe
 
 TARGET = SurvivalTarget("days", (365.0, 1095.0))
-DEFAULT_MODELS = [*(Model(kind, kind, "bags", {"guided": True}) for kind in RECIPES["survival"]), Model("clinical", "clinical")]
+DEFAULT_MODELS = [
+    *(Model(kind, kind, "bags", {"guided": True}) for kind in RECIPES["survival"]),
+    Model("clinical", "clinical"),
+]
 
 
 def write_bag(path, features, coords=None):

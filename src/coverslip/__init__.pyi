@@ -4,11 +4,16 @@ from .errors import RunError as RunError
 from .nuclei.training import train_nuclei as train_nuclei
 from .simulation.demo import demo as demo
 from .slides import open_slide as open_slide
+from .study.applying.predict import Predictions as Predictions
+from .study.applying.predict import TrainedModel as TrainedModel
+from .study.applying.predict import load_model as load_model
+from .study.applying.predict import predict as predict
+from .study.applying.validate import validate as validate
 from .study.check import Check as Check
 from .study.check import check as check
 from .study.compare import compare as compare
 from .study.extraction.extract import Extraction as Extraction
 from .study.extraction.extract import extract as extract
 from .study.file.init import init as init
-from .study.run import Results as Results
+from .study.results import Results as Results
 from .study.run import run as run

@@ -50,10 +50,16 @@ def parser() -> argparse.ArgumentParser:
     add("study", metavar="STUDY", help="a study file")
     add = command("run", "Extract, cross-validate, fit the final model and report. Run again, it resumes.")
     add("study", metavar="STUDY", help="a study file")
+    _cluster_option(add)
     _extract_options(command("extract", "Per-slide work alone. With no feature option: tissue and quality control."))
+    _predict_options(command("predict", "Apply a saved model to slides or feature files."))
+    add = command("validate", "Score a saved model on another study file's cohort and outcome.")
+    add("model", metavar="MODEL", help="the `model` folder of a finished run")
+    add("study", metavar="STUDY", help="a study file")
+    _cluster_option(add)
     command("encoders", "List the encoders that have names.", _columns, "list_encoders")
     add = command(
-        "compare", "Table several runs' c-indices together.", lambda table: _columns(table.to_dict("records"))
+        "compare", "Table several runs' headline metrics together.", lambda table: _columns(table.to_dict("records"))
     )
     add("runs", metavar="DIR", nargs="+", help="the `out` folders of finished runs")
     add("--out", metavar="FILE", help="also write the table as CSV")
@@ -72,13 +78,35 @@ def _extract_options(add: Callable[..., Any]) -> None:
     add("--encoder", metavar="NAME", dest="encoders", action="append", help="a name or a hub id; may be repeated")
     add("--nuclei", action="store_true", help="outline and type the nuclei")
     add("--pathomics", action="store_true", help="also measure them, per tile and per slide")
+    _slide_options(add)
+    add("--region-class", metavar="NAME", dest="region_classes", action="append", help="a class that is tumour")
+    add("--tiles", metavar="KEY=VALUE", action=_Pairs, help="a key of a study file's [tiles], such as mpp=1.0")
+    add("--cells", metavar="KEY=VALUE", action=_Pairs, help="a key of its [pathomics], such as cell_filter=true")
+
+
+def _predict_options(add: Callable[..., Any]) -> None:
+    add("model", metavar="MODEL", help="the `model` folder of a finished run")
+    add("inputs", metavar="INPUT", nargs="+", help="slides or feature files, or folders of them")
+    add("--out", metavar="DIR", required=True, help="the folder for results")
+    add("--table", metavar="FILE", help="groups files by patient, and may give the covariates")
+    add("--patient", metavar="COLUMN", help="its column of patient ids (default: as in training)")
+    add("--slide", metavar="COLUMN", help="its column of slide ids (default: as in training, if it has that)")
+    add("--store", metavar="DIR", help="per-slide results (default: within --out)")
+    _slide_options(add)
+    add("--nuclei", metavar="DIR", help="outlines of nuclei, if the model was trained on supplied ones")
+    add("--epithelium", metavar="DIR", help="outlines of epithelium, likewise")
+
+
+def _slide_options(add: Callable[..., Any]) -> None:
     add("--slide-mpp", metavar="X", type=float, help="the µm/px of slides that carry no scale")
     add("--weights", metavar="NAME=DIR", action=_Pairs, help="a folder that holds an encoder's files")
     add("--regions", metavar="DIR", help="tumour outlines, one file per slide")
-    add("--region-class", metavar="NAME", dest="region_classes", action="append", help="a class that is tumour")
     add("--masks", metavar="DIR", help="HistoQC's output, in place of tissue finding")
-    add("--tiles", metavar="KEY=VALUE", action=_Pairs, help="a key of a study file's [tiles], such as mpp=1.0")
-    add("--cells", metavar="KEY=VALUE", action=_Pairs, help="a key of its [pathomics], such as cell_filter=true")
+    _cluster_option(add)
+
+
+def _cluster_option(add: Callable[..., Any]) -> None:
+    add("--cluster", metavar="ADDRESS", help="a running Dask scheduler, such as tcp://node:8786")
 
 
 class _Pairs(argparse.Action):

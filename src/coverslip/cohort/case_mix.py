@@ -34,7 +34,9 @@ def traits(codings: Sequence[Coding], columns: Mapping[str, Column], rows: np.nd
             low, median, high = np.percentile(known, [25, 50, 75])
             found.append(Trait(coding.name, known.mean(), known.var(), f"{median:.4g} ({low:.4g} to {high:.4g})"))
         elif coding.kind == "stage":
-            found += [share(f"{coding.name}: {level:g}", int((known == level).sum()), len(rows)) for level in np.unique(known)]
+            found += [
+                share(f"{coding.name}: {level:g}", int((known == level).sum()), len(rows)) for level in np.unique(known)
+            ]
         else:
             counts = Counter(canonical(column.cells[row]) for row in rows)
             found += [share(f"{coding.name}: {level}", counts[level], len(rows)) for level in coding.levels]

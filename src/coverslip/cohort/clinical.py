@@ -91,6 +91,9 @@ class Clinical:
         if not self.patients:
             raise InputError(f"No patient is left once {name!r} must be {rule}. Correct `where` under [cohort].")
 
+    def has(self, name: str) -> bool:
+        return any(indexed.table.has(name) for indexed in self._tables)
+
     def _holding(self, name: str) -> list[_Indexed]:
         found = [indexed for indexed in self._tables if indexed.table.has(name)]
         if not found:

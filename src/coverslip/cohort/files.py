@@ -84,14 +84,21 @@ def slide_parts(path: Path) -> list[Path]:
     return [path]
 
 
+def find_files(inputs: Iterable[Path], suffixes: Sequence[str]) -> list[Path]:
+    return list(dict.fromkeys(path.absolute() for path in _walk(inputs) if path.name.lower().endswith(tuple(suffixes))))
+
+
 def find_named(folder: Path, suffixes: Sequence[str]) -> dict[str, Path]:
-    """One file per slide, by its key. Where a slide has several kinds of file, the earlier suffix wins."""
-    found = defaultdict(list)
-    for path in _walk([folder]):
-        if path.name.lower().endswith(tuple(suffixes)):
-            found[slide_key(path.name)].append(path.absolute())
-    if not found:
+    if not (paths := find_files([folder], suffixes)):
         raise InputError(f"{folder} holds no {some(suffixes, 8)} files.")
+    return one_per_slide(paths, suffixes)
+
+
+def one_per_slide(files: Iterable[Path], suffixes: Sequence[str]) -> dict[str, Path]:
+    """By the slide's key. Where a slide has several kinds of file, the earlier suffix wins."""
+    found = defaultdict(list)
+    for path in files:
+        found[slide_key(path.name)].append(path)
     for paths in found.values():
         paths.sort(key=lambda path: [path.name.lower().endswith(suffix) for suffix in suffixes].index(True))
         if len(paths) > 1 and paths[0].suffix.lower() == paths[1].suffix.lower():

@@ -5,8 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from coverslip.evaluation.scoring import Scored, wilson
-from coverslip.evaluation.usefulness import Rate
+from coverslip.evaluation.predictor import Predictor
+from coverslip.evaluation.scoring import Estimate, Scored, wilson
+from coverslip.evaluation.tables import headline_first
+from coverslip.evaluation.usefulness import Rate, calibration_slope, observed_over_expected
 from coverslip.outcomes.classes import Classes
 from coverslip.outcomes.survival import Survival
 from coverslip.outcomes.survival.outcome import survival_column
@@ -39,6 +41,17 @@ def questions(scored: Scored) -> list[Question]:
         )
         for horizon in outcome.scored_horizons
     ]
+
+
+def calibration_estimates(scored: Scored, predictor: Predictor) -> dict[tuple[str, str], Estimate]:
+    """By model and metric, for samples that one predictor scored."""
+    found, target = {}, predictor.target
+    for model in headline_first(scored.columns):
+        log_odds = target.log_odds(scored.columns[model], predictor.calibrations[model])
+        found[model, "calibration_slope"] = calibration_slope(scored.outcome, log_odds)
+        for own in questions(scored):
+            found[model, f"observed_expected_{own.key}"] = observed_over_expected(own.chances[model], own.rate)
+    return found
 
 
 def _share(truth: np.ndarray, rows: np.ndarray) -> tuple[float, float, float]:

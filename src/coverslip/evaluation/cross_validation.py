@@ -83,7 +83,9 @@ def _fused_and_calibrated(
     calibrations = {
         name: training.outcome.calibrate(fit.scores, fit.held_out) for name, fit in fits.items() if name not in silent
     }
-    predictor = Predictor(training.outcome.target, models, {name: fit.state for name, fit in fits.items()}, calibrations)
+    predictor = Predictor(
+        training.outcome.target, models, {name: fit.state for name, fit in fits.items()}, calibrations
+    )
     columns = predictor.columns({name: scores for name, (_, scores) in found.items()})
     return Fitted(predictor, {name: fit.notes for name, fit in fits.items() if fit.notes}, columns)
 
@@ -93,7 +95,9 @@ def in_workers(folder: Path, memory_gb: float | None) -> Execute:
 
     def execute(units: Sequence[FitUnit]) -> list[tuple[Fit, np.ndarray]]:
         # Seats depend on the whole study and not on what is left, since the thread count moves the last digits.
-        places = seats(len(units), bytes_each=_WORKER_BYTES, gpu=any(unit.model.kind in (*PAPER_HEADS, DENSENET) for unit in units))
+        places = seats(
+            len(units), bytes_each=_WORKER_BYTES, gpu=any(unit.model.kind in (*PAPER_HEADS, DENSENET) for unit in units)
+        )
         budget = memory_gb * 2**30 if memory_gb else max(0, 0.7 * memory_bytes() - len(places) * _WORKER_BYTES)
         units = [dataclasses.replace(unit, folder=folder, cache_bytes=int(budget / len(places))) for unit in units]
         with Workers(places) as workers:

@@ -35,8 +35,14 @@ class FitUnit:
     def path(self) -> Path:
         inputs = [self._inputs(samples) for samples in (self.training.samples, self.scored)]
         guide = self.training.samples.covariates if self.model.settings.get("guided") else None
-        learned_from = self.training.outcome.values, self.training.outcome.target.width, guide, self.training.inner, self.training.seed
-        key = digest(_code(), dataclasses.asdict(self.model), inputs, learned_from)
+        learned_from = (
+            self.training.outcome.values,
+            self.training.outcome.target.width,
+            guide,
+            self.training.inner,
+            self.training.seed,
+        )
+        key = digest(code_digest(), dataclasses.asdict(self.model), inputs, learned_from)
         return self.folder / f"{key}.safetensors"
 
     def _inputs(self, samples: Samples) -> object:
@@ -44,7 +50,7 @@ class FitUnit:
 
 
 @functools.cache
-def _code() -> str:
+def code_digest() -> str:
     """A stored fit is reused only by the code that made it."""
     root = Path(coverslip.__file__).parent
     return digest([checksum(file) for part in ("learners", "outcomes") for file in sorted((root / part).rglob("*.py"))])

@@ -20,7 +20,9 @@ def fusions(models: Sequence[Model]) -> dict[str, tuple[list[str], fusion.Fusion
     """The members and the rule of each fusion, in the order in which they are made."""
     kinds = {model.kind for model in models}
     images = [model.name for model in models if model.kind not in (CLINICAL, NOVELTY)]
-    found: dict[str, tuple[list[str], fusion.Fusion]] = {SLIDES: (images, partial(fusion.fuse, rule=fusion.among_equals))}
+    found: dict[str, tuple[list[str], fusion.Fusion]] = {
+        SLIDES: (images, partial(fusion.fuse, rule=fusion.among_equals))
+    }
     if CLINICAL in kinds:
         found[BOTH] = [CLINICAL, SLIDES], partial(fusion.fuse, rule=fusion.onto_baseline)
     if {HANDCRAFTED, DENSENET} <= kinds:

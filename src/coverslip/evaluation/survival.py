@@ -9,7 +9,6 @@ from coverslip.evaluation.scoring import Scored
 from coverslip.learners.tabular import fit_scaling
 from coverslip.outcomes.survival import Survival
 from coverslip.outcomes.survival.inference import HazardRatio, hazard_ratios, log_rank
-from coverslip.outcomes.survival.outcome import survival_column
 
 RISK_TERM = "slides risk, per SD"
 

@@ -5,12 +5,12 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import pandas as pd
 
+from coverslip.cohort.samples import Samples
 from coverslip.cohort.values import Column, canonical, try_numbers
 from coverslip.evaluation.predictor import BOTH, PAPER_FUSION, SLIDES
-from coverslip.learners.learner import CLINICAL, DENSENET, PATHOMICS
-from coverslip.cohort.samples import Samples
-from coverslip.outcomes.outcome import Arrays
 from coverslip.evaluation.scoring import Scored
+from coverslip.learners.learner import CLINICAL, DENSENET, PATHOMICS
+from coverslip.outcomes.outcome import Arrays
 
 CV, HOLDOUT, EXTERNAL = "cv", "holdout", "external"
 _MAX_LEVELS = 12

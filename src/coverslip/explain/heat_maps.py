@@ -31,7 +31,9 @@ def mapped_models(predictor: Predictor, bags: Mapping[str, Bag]) -> list[Model]:
     return [
         model
         for model in predictor.models
-        if model.name in images and model.features != PATCHES and all(own[0].grid for own in bags[model.features].slides)
+        if model.name in images
+        and model.features != PATCHES
+        and all(own[0].grid for own in bags[model.features].slides)
     ]
 
 
@@ -55,7 +57,11 @@ def sample_maps(
             own[model.name] = grid, part
     names = [target.outputs[output] for output in outputs]
     return [
-        [tile_map for model, layer in ({SLIDES: _fused(predictor, own)} | own).items() for tile_map in _maps(model, names, *layer)]
+        [
+            tile_map
+            for model, layer in ({SLIDES: _fused(predictor, own)} | own).items()
+            for tile_map in _maps(model, names, *layer)
+        ]
         for own in layers
     ]
 
@@ -67,7 +73,9 @@ def _fused(predictor: Predictor, layers: Mapping[str, tuple[Grid, np.ndarray]]) 
     total, attention_weight = np.zeros(first.shape), 0.0
     for name, ((own_coords, own_side), values) in layers.items():
         if own_coords is not coords:
-            nearest = KDTree(own_coords + own_side / 2).query(coords + side / 2, p=np.inf, distance_upper_bound=own_side / 2 + 1)
+            nearest = KDTree(own_coords + own_side / 2).query(
+                coords + side / 2, p=np.inf, distance_upper_bound=own_side / 2 + 1
+            )
             values = np.vstack([values, np.zeros(values.shape[1])])[nearest[1]]
         total += weights[name] * values
         attention_weight += weights[name]
@@ -76,5 +84,7 @@ def _fused(predictor: Predictor, layers: Mapping[str, tuple[Grid, np.ndarray]]) 
 
 
 def _maps(model: str, outputs: Sequence[str], grid: Grid, values: np.ndarray) -> list[TileMap]:
-    signed = [TileMap(contribution_name(model, name), *grid, values[:, place], True) for place, name in enumerate(outputs)]
+    signed = [
+        TileMap(contribution_name(model, name), *grid, values[:, place], True) for place, name in enumerate(outputs)
+    ]
     return [*signed, TileMap(attention_name(model), *grid, values[:, -1])]

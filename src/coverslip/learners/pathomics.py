@@ -16,7 +16,6 @@ from coverslip.pathomics import dictionary, representative_tiles, slide_vector
 from coverslip.runtime.progress import report_progress
 
 
-
 def fit(model: Model, training: Training) -> Fit:
     table = sample_table(model, training.samples)
     scaling = fit_scaling(table)

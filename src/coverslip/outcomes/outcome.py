@@ -49,6 +49,9 @@ class Target(Protocol):
     def columns(self, scores: np.ndarray, calibration: Arrays) -> Arrays:
         """The columns of `predictions.csv`."""
 
+    def log_odds(self, columns: Mapping[str, np.ndarray], calibration: Arrays) -> np.ndarray:
+        """The calibrated scores behind some columns."""
+
 
 class Outcome(Protocol):
     """The true values for some samples."""

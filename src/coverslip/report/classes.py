@@ -19,7 +19,7 @@ _DRAWN = (SLIDES, PATHOMICS, DENSENET, PAPER_FUSION, CLINICAL)
 _POINTS, _MAX_NUMBERED = 300, 20
 
 
-def classes_section(scored: Scored, metrics: pd.DataFrame, title: str = "Classes") -> Section:
+def classes_section(scored: Scored, metrics: pd.DataFrame) -> Section:
     """`metrics` are those of `scored`."""
     outcome = scored.outcome
     assert isinstance(outcome, Classes)
@@ -27,37 +27,64 @@ def classes_section(scored: Scored, metrics: pd.DataFrame, title: str = "Classes
 
     def by_class(*kinds: str) -> pd.DataFrame:
         cells = {kind: [own.loc[f"{kind}_{name}", ["value", "low", "high"]] for name in names] for kind in kinds}
-        shown = {wording.metric_name(kind): [wording.interval(*row, form=".2f") for row in cells[kind]] for kind in kinds}
+        shown = {
+            wording.metric_name(kind): [wording.interval(*row, form=".2f") for row in cells[kind]] for kind in kinds
+        }
         return pd.DataFrame({"Class": names, "n": outcome.truth.sum(0)} | shown)
 
     pooled = " Folds are pooled here, so the areas can differ a little from the table’s." * (len(scored.fold_rows) > 1)
-    curves = {name: _curves(scored, name, truth) for name, truth in zip(names, outcome.truth.T, strict=True) if truth.any()}
+    curves = {
+        name: _curves(scored, name, truth) for name, truth in zip(names, outcome.truth.T, strict=True) if truth.any()
+    }
     predicted = pd.Categorical(scored.columns[SLIDES]["predicted"], names)
     confusion = pd.crosstab(pd.Categorical.from_codes(outcome.labels, names), predicted, dropna=False)
     confusion = confusion.rename_axis(index="true", columns="predicted").stack().rename("n").reset_index()
     side = min(7.5, 2.6 + 0.45 * len(names))
     blocks: list[Block] = [
         Table("", by_class("auc", "auprc", "sensitivity", "specificity"), "For “slides”, each class against the rest."),
-        Chart("confusion", "What “slides” predicts for each class, shaded by share.", confusion, _confusion, (side + 0.6, side)),
+        Chart(
+            "confusion",
+            "What “slides” predicts for each class, shaded by share.",
+            confusion,
+            _confusion,
+            (side + 0.6, side),
+        ),
         panels("roc", f"ROC curves.{pooled}", curves, _roc, "1 − specificity", "Sensitivity"),
-        panels("precision-recall", "Precision-recall curves. The dotted line is chance.", curves, _precision, "Recall", "Precision"),
-        Table("AUC by class, for every model", intervals(metrics, "model", {f"auc_{n}": n for n in names}), "", [0], True),
+        panels(
+            "precision-recall",
+            "Precision-recall curves. The dotted line is chance.",
+            curves,
+            _precision,
+            "Recall",
+            "Precision",
+        ),
+        Table(
+            "AUC by class, for every model", intervals(metrics, "model", {f"auc_{n}": n for n in names}), "", [0], True
+        ),
         Table(
             f"Prediction sets for {outcome.target.coverage:.0%} coverage",
             by_class("coverage"),
-            f"Each sample gets a set of classes, of {own.loc['set_size', 'value']:.2f} on average, which held the true one "
+            f"Each sample gets a set of classes, of {own.loc['set_size', 'value']:.2f} on average, which held the "
+            "true one "
             f"for {own.loc['coverage', 'value']:.1%} of them. Coverage is not promised at a new hospital, and no set "
             "can name a class that the model has not seen.",
         ),
     ]
-    return Section(title, blocks)
+    return Section("Classes", blocks)
 
 
 def _curves(scored: Scored, name: str, truth: np.ndarray) -> pd.DataFrame:
     parts = []
     for model in (model for model in _DRAWN if model in scored.columns):
-        hits, misses = (own[0].cumsum() for own in ranked_counts(truth, scored.columns[model][f"p_{name}"], np.ones((1, len(truth)))))
-        curve = {"recall": hits / hits[-1], "false_positive_rate": misses / (misses[-1] or 1), "precision": hits / (hits + misses)}
+        hits, misses = (
+            own[0].cumsum()
+            for own in ranked_counts(truth, scored.columns[model][f"p_{name}"], np.ones((1, len(truth))))
+        )
+        curve = {
+            "recall": hits / hits[-1],
+            "false_positive_rate": misses / (misses[-1] or 1),
+            "precision": hits / (hits + misses),
+        }
         kept = np.unique(np.linspace(0, len(hits) - 1, _POINTS).round().astype(int))
         parts.append(pd.DataFrame({"model": model} | curve).iloc[kept])
     return pd.concat(parts)
@@ -87,7 +114,9 @@ def _confusion(figure: Figure, data: pd.DataFrame) -> None:
     shares, axes = counts / counts.sum(1, keepdims=True).clip(1), figure.subplots()
     axes.pcolormesh(*2 * [np.arange(len(names) + 1) - 0.5], shares, cmap="Blues", vmin=0, vmax=1)
     for (row, column), count in np.ndenumerate(counts) if len(names) <= _MAX_NUMBERED else ():
-        axes.text(column, row, str(count), ha="center", va="center", color="white" if shares[row, column] > 0.55 else "black")
+        axes.text(
+            column, row, str(count), ha="center", va="center", color="white" if shares[row, column] > 0.55 else "black"
+        )
     axes.set_xticks(range(len(names)), names, rotation=35, ha="right", rotation_mode="anchor")
     axes.set_yticks(range(len(names)), names)
     axes.set(xlabel="Predicted", ylabel="True", ylim=(len(names) - 0.5, -0.5), aspect=1, frame_on=False)

@@ -8,7 +8,8 @@ import pandas as pd
 def paper_table(folds: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     """One column per cohort, from its `folds.csv`. The average is over the cohorts' means, with their pooled SD."""
     values = {
-        name: own[own["metric"] == own["metric"].iloc[0]].groupby("model", sort=False)["value"] for name, own in folds.items()
+        name: own[own["metric"] == own["metric"].iloc[0]].groupby("model", sort=False)["value"]
+        for name, own in folds.items()
     }
     means, variances = (
         pd.concat({name: own.agg(how) for name, own in values.items()}, axis=1) for how in ("mean", "var")

@@ -56,7 +56,9 @@ def methods_section(about: Mapping[str, Any], target: Target, design: str) -> Se
 def _images(about: Mapping[str, Any]) -> Iterator[str]:
     tiles, cohort, cells = about["tiles"], about["cohort"], about["pathomics"]
     extracted = [name for name in about["features"] if name not in cohort["features"]]
-    if ready := [f"{name} ({own['width']} dimensions)" for name, own in about["features"].items() if name not in extracted]:
+    if ready := [
+        f"{name} ({own['width']} dimensions)" for name, own in about["features"].items() if name not in extracted
+    ]:
         yield f"Tile features were supplied ready-made: {_listed(ready)}."
     if not extracted:
         return
@@ -70,7 +72,9 @@ def _images(about: Mapping[str, Any]) -> Iterator[str]:
         stain = " were Macenko-normalised <macenko> and" * tiles["normalise_stain"]
         yield f"Tiles of {tiles['size']} pixels at {tiles['mpp']:g} µm per pixel{stain} were embedded by {_listed(encoders)}."
     if PATHOMICS in extracted:
-        source = "supplied" if cells["nuclei"] else f"outlined as star-convex polygons <stardist> (model: {cells['model']})"
+        source = (
+            "supplied" if cells["nuclei"] else f"outlined as star-convex polygons <stardist> (model: {cells['model']})"
+        )
         kept = "epithelial nuclei" if cells["cell_filter"] else "all nuclei"
         yield (
             f"Nuclei were {source}, and {about['features'][PATHOMICS]['width']:,} features of the shape, texture and "

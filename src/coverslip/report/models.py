@@ -34,7 +34,10 @@ def answer(metrics: pd.DataFrame, comparisons: pd.DataFrame, target: Target) -> 
 
 def intervals(rows: pd.DataFrame, by: str, columns: Mapping[str, str], across: str = "metric") -> pd.DataFrame:
     """Rows of `metrics.csv` with a row for each `by`, and a titled column for each of `columns`."""
-    cells = {(row[by], row[across]): wording.interval(row["value"], row["low"], row["high"]) for row in rows.to_dict("records")}
+    cells = {
+        (row[by], row[across]): wording.interval(row["value"], row["low"], row["high"])
+        for row in rows.to_dict("records")
+    }
     labels = list(rows[by].unique())
     filled = {title: [cells.get((label, name), "") for label in labels] for name, title in columns.items()}
     return pd.DataFrame({by.capitalize(): labels} | {title: own for title, own in filled.items() if any(own)})
@@ -48,7 +51,9 @@ def models_section(metrics: pd.DataFrame, comparisons: pd.DataFrame, target: Tar
         "it is scored on. The other image models are for exploration, and the best of them flatters."
         + " The training patients’ covariates helped to train some of them, but each predicts from the slides alone."
         * guided,
-        Chart("models", f"{name}, with 95% intervals.", forest, partial(_forest, name), (7.5, 0.8 + 0.28 * len(forest))),
+        Chart(
+            "models", f"{name}, with 95% intervals.", forest, partial(_forest, name), (7.5, 0.8 + 0.28 * len(forest))
+        ),
     ]
     for label, own in metrics[metrics["set"].isin(list(_HOW))].groupby("set", sort=False):
         title = f"Hold-out set (n = {own['n'].iloc[0]})" if label == HOLDOUT else ""
@@ -93,14 +98,21 @@ def grid_section(folds: pd.DataFrame, target: Target, numbered: bool) -> Section
     grid = paper_table({wording.metric_name(target.headline): folds})
     grid = grid[grid["head"] != ""].rename(columns={"features": "Features", "head": "Head"})
     joined = grid["Features"].str.contains("+", regex=False)
-    parts = {"Table 3. " * numbered + "Single encoders": grid[~joined], "Table 4. " * numbered + "Ensembles": grid[joined]}
-    return Section("Encoders and heads", [Table(title, own, "Mean ± SD over folds.") for title, own in parts.items() if len(own)])
+    parts = {
+        "Table 3. " * numbered + "Single encoders": grid[~joined],
+        "Table 4. " * numbered + "Ensembles": grid[joined],
+    }
+    return Section(
+        "Encoders and heads", [Table(title, own, "Mean ± SD over folds.") for title, own in parts.items() if len(own)]
+    )
 
 
 def subgroups_section(metrics: pd.DataFrame, target: Target) -> Section | None:
     rows = metrics[~metrics["set"].isin(list(_HOW)) & (metrics["metric"] == target.headline)]
     if rows.empty:
         return None
-    table = intervals(rows.rename(columns={"set": "subgroup"}), "subgroup", {own: own for own in (SLIDES, CLINICAL, BOTH)}, "model")
+    table = intervals(
+        rows.rename(columns={"set": "subgroup"}), "subgroup", {own: own for own in (SLIDES, CLINICAL, BOTH)}, "model"
+    )
     table.insert(1, "n", rows.drop_duplicates("set")["n"].to_numpy())
     return Section("Subgroups", [Table("", table, f"{wording.metric_name(target.headline)}, for exploration.")])

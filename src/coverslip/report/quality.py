@@ -24,14 +24,14 @@ def quality_section(
     if (flags := scored.columns[SLIDES].get(UNFAMILIAR)) is not None:
         blocks.append(
             f"{flags.sum()} of {len(flags)} samples ({flags.mean():.1%}) are unlike those that their model was trained "
-            f"on{f': {some(scored.samples.ids[flags], 8)}' * bool(flags.any())}. By chance, each feature set flags about "
-            f"{FALSE_ALARMS:.0%}, or one sample a fold in a small study."
+            f"on{f': {some(scored.samples.ids[flags], 8)}' * bool(flags.any())}. By chance, each feature set flags "
+            f"about {FALSE_ALARMS:.0%}, or one sample a fold in a small study."
         )
     if hospitals:
         rows = [(name, f"{own.auc:.2f}", own.hospitals, own.patients) for name, own in hospitals.items()]
         note = (
-            "A cross-validated linear classifier of each hospital against the rest, where 0.5 is chance. Hospitals with "
-            "few patients are left out."
+            "A cross-validated linear classifier of each hospital against the rest, where 0.5 is chance. Hospitals "
+            "with few patients are left out."
         )
         columns = ["Features", "AUC", "Hospitals", "Patients"]
         blocks.append(Table("Do the features show the hospital?", pd.DataFrame(rows, columns=columns), note))

@@ -49,8 +49,8 @@ def _ratios(findings: SurvivalFindings, folded: bool) -> Table:
         for name, adjusted, own in ratios
     ]
     note = "Cox models. Risk is in SD of the training patients." + folded * (
-        " They are stratified by fold. These tests, like the log-rank test, treat the folds as independent, which makes "
-        "their p-values somewhat small: they are exploratory."
+        " They are stratified by fold. These tests, like the log-rank test, treat the folds as independent, which "
+        "makes their p-values somewhat small: they are exploratory."
     )
     columns = ["Term", "Adjusted for", "Hazard ratio", "p", "Proportional hazards, p"]
     return Table("Hazard ratios", pd.DataFrame(rows, columns=columns), note)
@@ -63,7 +63,13 @@ def _curves(findings: SurvivalFindings) -> pd.DataFrame:
             sets = findings.outcome.take(np.flatnonzero(inside)).risk_sets
             low, high = (own.values for own in sets.kaplan_meier_band())
             counts = {"at_risk": sets.at_risk, "events": sets.events, "censored": sets.leaving - sets.events}
-            curve = {"group": name, "time": sets.times, "survival": sets.kaplan_meier().values, "low": low, "high": high}
+            curve = {
+                "group": name,
+                "time": sets.times,
+                "survival": sets.kaplan_meier().values,
+                "low": low,
+                "high": high,
+            }
             parts.append(pd.DataFrame(curve | counts))
     return pd.concat(parts)
 

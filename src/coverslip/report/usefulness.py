@@ -9,7 +9,8 @@ from coverslip.evaluation.scoring import Scored
 from coverslip.evaluation.usefulness import EVERYONE, calibration_bins, net_benefit, observed_over_expected
 from coverslip.learners.learner import CLINICAL
 from coverslip.report import wording
-from coverslip.report.blocks import BLUE, GREEN, GREY, ORANGE, Section, Table
+from coverslip.report.blocks import BLUE, GREEN, GREY, ORANGE, Block, Section, Table
+from coverslip.report.models import intervals
 from coverslip.report.panels import panels
 
 _LINES = {SLIDES: (BLUE, "-"), CLINICAL: (ORANGE, "--"), BOTH: (GREEN, "-."), EVERYONE: (GREY, ":")}
@@ -26,8 +27,8 @@ def usefulness_sections(scored: Scored) -> list[Section]:
     }
     curves = {own.title: net_benefit({name: own.chances[name] for name in models}, own.rate) for own in asked}
     calibration = (
-        "Samples in equal groups by the chance that “slides” gives them, with 95% intervals. Points on the diagonal are "
-        "well calibrated."
+        "Samples in equal groups by the chance that “slides” gives them, with 95% intervals. Points on the diagonal "
+        "are well calibrated."
     )
     decisions = (
         "The net benefit of acting on those whose predicted chance exceeds a threshold. A model helps at the "
@@ -41,8 +42,24 @@ def usefulness_sections(scored: Scored) -> list[Section]:
                 Table("Observed over expected", pd.DataFrame(ratios), "Above 1, the model predicts too few."),
             ],
         ),
-        Section("Decision curves", [panels("decision curves", decisions, curves, _decisions, "Threshold", "Net benefit")]),
+        Section(
+            "Decision curves", [panels("decision curves", decisions, curves, _decisions, "Threshold", "Net benefit")]
+        ),
     ]
+
+
+def transport_section(scored: Scored, estimates: pd.DataFrame) -> Section:
+    """For a frozen model, from its rows of `metrics.csv`."""
+    slopes = intervals(estimates, "model", {"calibration_slope": "Calibration slope"})
+    blocks: list[Block] = [
+        Table("", slopes, "A slope of 1 is ideal. Below 1, the model is too sure of itself here.", [0])
+    ]
+    if (risk := scored.columns[SLIDES].get("risk")) is not None:
+        blocks.append(
+            f"In this cohort the “slides” risk has a mean of {risk.mean():+.2f} and an SD of {risk.std():.2f}, where "
+            "training had 0 and about 1. A narrower spread lowers the c-index even when the model is right."
+        )
+    return Section("Against training", blocks)
 
 
 def _calibration(axes: Axes, rows: pd.DataFrame) -> None:

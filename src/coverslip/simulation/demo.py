@@ -12,7 +12,8 @@ from coverslip.simulation.morphology import HIGH_GRADE
 from coverslip.simulation.slides import Region, simulate_specimen, write_outlines, write_slide
 from coverslip.store.atomic import write_text
 from coverslip.store.table_writer import write_csv
-from coverslip.study.run import Results, run
+from coverslip.study.results import Results
+from coverslip.study.run import run
 
 logger = logging.getLogger(__name__)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from coverslip.cohort.clinical import Exclusion
 from coverslip.encoders.catalogue import Encoder, catalogued
 from coverslip.encoders.resolve import find_encoder, require_access
+from coverslip.learners.learner import NOVELTY
 from coverslip.runtime.hardware import cores, devices
 from coverslip.runtime.progress import duration
 from coverslip.study import description
@@ -51,7 +52,7 @@ def check(study: Path | str) -> Check:
     plan = plan_study(study, scan=False)
     plan, work, licence = _extraction(plan) if to_extract(plan.study) else (plan, {}, None)
     covariates = {f"Covariate {name}": text for name, text in description.covariate_facts(plan).items()}
-    models = {"Models": ", ".join(model.name for model in models_of(plan.study))}
+    models = {"Models": ", ".join(model.name for model in models_of(plan.study) if model.kind != NOVELTY)}
     facts = description.cohort_facts(plan) | covariates | models | work
     return Check(facts, description.cautions(plan, licence), plan.cohort.excluded)
 

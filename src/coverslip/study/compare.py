@@ -11,7 +11,7 @@ from coverslip.store.table_writer import write_csv
 
 
 def compare(runs: Iterable[Path | str], out: Path | str | None = None) -> pd.DataFrame:
-    """Each model's c-index as fold mean ± SD, with a column per run and their average. `out` is a CSV file."""
+    """Each model's headline metric as fold mean ± SD, with a column per run and their average. `out` is a CSV file."""
     folders = [Path(run).resolve() for run in runs]
     names = [folder.name for folder in folders]
     if missing := [folder for folder in folders if not (folder / "folds.csv").is_file()]:

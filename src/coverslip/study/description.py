@@ -1,11 +1,15 @@
 """A study in words, for `check` and for the report."""
 
+from collections import Counter
+
 import numpy as np
 
+from coverslip.cohort.case_mix import Trait, share
 from coverslip.cohort.matching import TCGA_PATIENT, tcga_kinds
 from coverslip.encoders.catalogue import catalogued
 from coverslip.outcomes.survival import Survival
 from coverslip.outcomes.survival.risk_sets import median_time
+from coverslip.study.assembly import Cohort
 from coverslip.study.plan import Plan, members
 from coverslip.text import some
 
@@ -48,6 +52,12 @@ def _outcome_facts(plan: Plan) -> dict[str, str]:
     }
 
 
+def outcome_traits(cohort: Cohort, rows: np.ndarray) -> list[Trait]:
+    patients = cohort.samples.patients[rows]
+    tally = cohort.outcome.take(rows).tally(patients)
+    return [share(f"Patients: with {name}", count, len(set(patients))) for name, count in tally.items()]
+
+
 def covariate_facts(plan: Plan) -> dict[str, str]:
     missing = {own.name: np.isnan(own.encode(plan.cohort.columns[own.name])[:, 0]).sum() for own in plan.cohort.codings}
     return {own.name: f"{own}; {missing[own.name]} missing" for own in plan.cohort.codings}
@@ -77,6 +87,29 @@ def cautions(plan: Plan, nuclei_licence: str | None) -> list[str]:
         limit = ", which allows non-commercial use only" * ("-NC" in nuclei_licence.upper())
         found.append(f"Pathomics uses a nuclei model whose licence is {nuclei_licence}{limit}.")
     return found
+
+
+def flow(plan: Plan) -> list[tuple[str, str]]:
+    """What remains at each step from files to analysed patients, and what leaves before the next."""
+    cohort, used = plan.cohort, len(plan.used_slides)
+    gone = Counter(own.kind for own in cohort.excluded)
+    usable, patients = len(plan.inventory.matches), len(set(cohort.samples.patients))
+    lost = gone["slide"] + used - usable
+    steps = [
+        (f"{used + gone['slide']:,} slides found or listed", f"{lost:,} unmatched, unwanted or unusable" * bool(lost)),
+        (
+            f"{usable:,} usable and matched to a patient",
+            f"{usable - used:,} with no outcome, or left out" * (usable > used),
+        ),
+        (f"{used:,} slides analysed", f"{gone['patient']:,} patients of the table excluded" * bool(gone["patient"])),
+    ]
+    if held := len(set(cohort.samples.patients[plan.splits[-1].scored])):
+        return [
+            *steps,
+            (f"{patients:,} patients", f"{held:,} held out, and scored once"),
+            (f"{patients - held:,} cross-validated", ""),
+        ]
+    return [*steps, (f"{patients:,} patients analysed", "")]
 
 
 def hospitals_of(plan: Plan) -> np.ndarray:

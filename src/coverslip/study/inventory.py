@@ -13,6 +13,7 @@ from coverslip.cohort.files import find_named, slide_key, slide_name
 from coverslip.cohort.matching import Match, match_slides, tcga_kinds
 from coverslip.cohort.values import numbers
 from coverslip.errors import InputError
+from coverslip.learners.learner import PATHOMICS
 from coverslip.runtime.workers import Failure
 from coverslip.store.features import FEATURE_SUFFIXES, FeatureFile, describe, require_finite
 from coverslip.study.extraction.survey import OK, SlideFile, look_at, survey_slides, whole_slides
@@ -68,7 +69,7 @@ def take_inventory(
         )
     inventory = Inventory(matches, [], {}, excluded)
     for name, own in found.items():
-        inventory = _with_features(inventory, name, own, scan)
+        inventory = _with_features(inventory, name, own, scan and name != PATHOMICS)  # It has undefined values.
     if use_slides:
         inventory = _with_surveyed(inventory, paths, cohort, clinical)
     return _without_twins(inventory)

@@ -1,8 +1,11 @@
 """A study's per-slide work."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
+import numpy as np
+
+from coverslip.cohort.matching import Match
 from coverslip.encoders.resolve import ReadyEncoder, fetch_encoder
 from coverslip.errors import InputError, RunError
 from coverslip.learners.learner import PATCHES
@@ -12,8 +15,9 @@ from coverslip.store.layout import Store
 from coverslip.study.extraction.order import PATHOMICS, Job, Order
 from coverslip.study.extraction.slide_table import write_slide_table
 from coverslip.study.extraction.supervise import assign_jobs, carry_out
-from coverslip.study.extraction.survey import OK
+from coverslip.study.extraction.survey import OK, SlideFile, survey_slides, whole_slides
 from coverslip.study.file.sections import Study
+from coverslip.study.inventory import Inventory
 from coverslip.study.plan import Plan, to_extract
 
 
@@ -28,45 +32,67 @@ def order_for(study: Study, encoders: Sequence[ReadyEncoder]) -> Order:
         encoders=tuple(encoders),
         cells=study.pathomics,
         pathomics=PATHOMICS in to_extract(study),
-        patches=study.densenet if study.models.densenet else None,
+        patches=study.densenet if PATCHES in to_extract(study) else None,
         regions=study.cohort.regions,
         region_classes=study.cohort.region_classes,
         masks=study.cohort.masks,
     )
 
 
+def jobs_for(order: Order, inventory: Inventory, used: Collection[str]) -> list[Job]:
+    return assign_jobs(order, [file for file in inventory.slides if file.key in used])
+
+
 def with_jobs(plan: Plan, order: Order) -> tuple[Plan, list[Job]]:
     """The jobs for the slides that have an outcome, and the plan without those that can have none."""
-    used = plan.used_slides
-    jobs = assign_jobs(order, [file for file in plan.inventory.slides if file.key in used])
+    jobs = jobs_for(order, plan.inventory, plan.used_slides)
     return plan.with_inventory(plan.inventory.with_slides([job.file for job in jobs])), jobs
 
 
-def prepare(plan: Plan) -> tuple[Plan, list[Job]]:
-    """Extract what the store lacks. Gives the plan without the slides that failed, and the jobs that did not."""
-    study = plan.study
-    if not to_extract(study):
-        return plan, []
-    order = order_for(study, [fetch_encoder(name, study.models.weights) for name in encoder_names(study)])
-    _, jobs = with_jobs(plan, order)
-    jobs = carry_out(order, jobs, plan.inventory.refused)
+def fetch_order(study: Study) -> Order:
+    return order_for(study, [fetch_encoder(name, study.models.weights) for name in encoder_names(study)])
+
+
+def extract_into(inventory: Inventory, order: Order, jobs: list[Job]) -> tuple[Inventory, list[Job]]:
+    """The inventory with the order's features and without the slides that failed, and the jobs that did not."""
+    jobs = carry_out(order, jobs, inventory.refused)
     done = [job for job in jobs if job.file.status == OK]
-    if order.pathomics:
-        write_slide_table(order, done, study.out)
     made = {name: {job.file.key: describe(job.features_path(name)) for job in done} for name in order.feature_folders}
-    inventory = plan.inventory.with_slides([job.file for job in jobs])
+    inventory = inventory.with_slides([job.file for job in jobs])
+    return dataclasses.replace(inventory, features=inventory.features | made), done
+
+
+def prepare(plan: Plan, order: Order | None = None) -> tuple[Plan, list[Job]]:
+    """Extract what the store lacks. Gives the plan without the slides that failed, and the jobs that did not."""
+    if not to_extract(plan.study):
+        return plan, []
+    order = order or fetch_order(plan.study)
+    _, jobs = with_jobs(plan, order)
+    inventory, done = extract_into(plan.inventory, order, jobs)
+    if order.pathomics:
+        write_slide_table(order, done, plan.study.out)
     try:
-        return plan.with_inventory(dataclasses.replace(inventory, features=inventory.features | made)), done
+        return plan.with_inventory(inventory), done
     except InputError as error:
         raise RunError(
             f"{error}\n{len(jobs) - len(done)} slides were set aside: see {order.store.root / 'slides.csv'}."
         ) from error
 
 
-def entries(plan: Plan, jobs: Sequence[Job]) -> list[SlideEntry]:
-    by_key = {job.file.key: job for job in jobs}
-    return [
-        by_key[match.key].entry(patient) if match.key in by_key else SlideEntry(match.name, patient)
-        for patient, own in zip(plan.cohort.samples.patients.tolist(), plan.cohort.slides, strict=True)
-        for match in own
-    ]
+def entries(
+    study: Study, patients: np.ndarray, slides: list[list[Match]], jobs: Sequence[Job]
+) -> list[list[SlideEntry]]:
+    """Each sample's slides. Those that a study names but extracts nothing from still serve to draw on."""
+    by_key, cohort = {job.file.key: job for job in jobs}, study.cohort
+    unread = whole_slides([cohort.slides]) if cohort.slides and not jobs else []
+    scale = None if isinstance(cohort.mpp, str) else cohort.mpp
+    files = {file.key: file for file in survey_slides([SlideFile(path, scale) for path in unread]) if file.status == OK}
+
+    def entry(match: Match, patient: str) -> SlideEntry:
+        if match.key in by_key:
+            return by_key[match.key].entry(patient)
+        if match.key in files:
+            return SlideEntry(match.name, patient, files[match.key].path, files[match.key].mpp)
+        return SlideEntry(match.name, patient)
+
+    return [[entry(match, patient) for match in own] for patient, own in zip(patients.tolist(), slides, strict=True)]

@@ -1,81 +1,177 @@
-"""Gathering what a study's report shows."""
+"""Putting a study's report together."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
-import cv2
 import numpy as np
 import pandas as pd
 
+from coverslip.cohort.case_mix import Trait, traits
+from coverslip.evaluation.cross_validation import FINAL, Fitted
 from coverslip.evaluation.hospitals import HospitalCheck, hospital_check
 from coverslip.evaluation.scoring import Scored
-from coverslip.evaluation.survival import survival_findings
-from coverslip.learners.learner import PAPER_HEADS
-from coverslip.report.grid import paper_table
-from coverslip.report.page import Report, write_report
+from coverslip.evaluation.tables import CV, HOLDOUT
+from coverslip.explain.galleries import reduced
+from coverslip.learners.learner import HANDCRAFTED, PAPER_HEADS, PATCHES
+from coverslip.outcomes.classes import Classes
+from coverslip.report import models
+from coverslip.report.blocks import Block, Section
+from coverslip.report.checklists import checklists_section
+from coverslip.report.classes import classes_section
+from coverslip.report.cohort import case_mix_table, excluded_section, facts_table, flow_chart
+from coverslip.report.methods import methods_section
+from coverslip.report.page import Page, write_page
+from coverslip.report.quality import quality_section
+from coverslip.report.survival import survival_section
+from coverslip.report.usefulness import usefulness_sections
+from coverslip.store.contents import SlideEntry
 from coverslip.study import description
 from coverslip.study.extraction.order import Job
+from coverslip.study.illustration import heat_map_section
 from coverslip.study.plan import Plan
+from coverslip.study.saved_model import SavedModel
 
-_PICTURES, _PICTURE_SIDE = 8, 480
-_TELLING_AUC = 0.8
+_PICTURES, _TELLING_AUC = 8, 0.8
 
 
-def write_study_report(
-    plan: Plan, jobs: list[Job], scored: Scored, found: dict[str, pd.DataFrame], about: dict[str, Any]
-) -> list[str]:
+@dataclass(frozen=True, eq=False)
+class Findings:
+    out: Path
+    plan: Plan
+    jobs: list[Job]
+    saved: SavedModel
+    sets: Mapping[str, Scored]
+    """The first answers the study."""
+    slides: Sequence[Sequence[SlideEntry]]
+    """Those of each of its samples."""
+    tables: Mapping[str, pd.DataFrame]
+
+    def case_mix(self, title: str, rows: np.ndarray) -> dict[str, list[Trait]]:
+        cohort = self.plan.cohort
+        found = description.outcome_traits(cohort, rows) + traits(cohort.codings, cohort.columns, rows)
+        return {f"{title} (n = {len(rows)})": found} if len(rows) else {}
+
+
+def write_study_report(findings: Findings, fitted: Mapping[str, Fitted]) -> list[str]:
     """Write `report.html`, and give its answer."""
-    study, hospitals = plan.study, _hospital_checks(plan)
-    model = jobs[0].order.nuclei_model if jobs else None
-    cautions = description.cautions(plan, model.licence if model else None)
-    if not study.cohort.hospital and any(own.auc > _TELLING_AUC for own in hospitals.values()):
+    plan, about, target = findings.plan, findings.saved.about, findings.saved.predictor.target
+    (*folds, final), apart = plan.splits, "hospital" if plan.study.cohort.hospital else "patient"
+    design = f"Models were scored by {len(folds)}-fold cross-validation, with each {apart} on one side"
+    design += ", and once on a hold-out set that took no part in training." if HOLDOUT in findings.sets else "."
+    mix = findings.case_mix("Cross-validated", final.train) | findings.case_mix("Hold-out", final.scored)
+    more = _handcrafted_sections(plan, fitted)
+    if set(about["heads"]) & set(PAPER_HEADS):
+        more.insert(0, models.grid_section(findings.tables["folds"], target, about["preset"] == "survival-paper"))
+    return write_report(findings, "A cross-validated study", design, mix, more)
+
+
+def write_report(
+    findings: Findings, subject: str, design: str, mix: Mapping[str, Sequence[Trait]], more: Sequence[Section | None]
+) -> list[str]:
+    """What a study's report shares with a validation's. `more` follows the results."""
+    plan, about, tables, target = (
+        findings.plan,
+        findings.saved.about,
+        findings.tables,
+        findings.plan.cohort.outcome.target,
+    )
+    main, hospitals = next(iter(findings.sets.values())), _hospital_checks(plan)
+    guided = (
+        any(model.settings.get("guided") for model in findings.saved.predictor.models) and about["cohort"]["covariates"]
+    )
+    listed = [
+        _cohort_section(plan, mix),
+        models.models_section(tables["metrics"], tables["comparisons"], target, bool(guided)),
+        *(_outcome_section(plan, name, own, tables["metrics"]) for name, own in findings.sets.items()),
+        *usefulness_sections(main),
+        models.subgroups_section(tables["metrics"], target),
+        *more,
+        heat_map_section(findings.out, main, findings.slides),
+        _quality_section(findings, main, hospitals),
+        excluded_section(tables["excluded"]),
+        methods_section(about, target, design),
+    ]
+    sections = [section for section in listed if section and section.blocks]
+    page = Page(
+        title=plan.study.out.name,
+        subject=subject,
+        answer=models.answer(tables["metrics"], tables["comparisons"], target),
+        cautions=_cautions(findings, hospitals),
+        sections=[*sections, checklists_section([section.title for section in sections])],
+    )
+    write_page(findings.out / "report.html", page)
+    return list(page.answer)
+
+
+def _cautions(findings: Findings, hospitals: Mapping[str, HospitalCheck]) -> list[str]:
+    study, model = findings.plan.study, findings.jobs[0].order.nuclei_model if findings.jobs else None
+    cautions = [*filter(None, [study.note]), *description.cautions(findings.plan, model.licence if model else None)]
+    if CV in findings.sets and not study.cohort.hospital and any(own.auc > _TELLING_AUC for own in hospitals.values()):
         cautions.append(
             "The features reveal the hospital, and the folds share hospitals, so part of the result may be the "
             "hospital and not the disease. Set `hospital` under [cohort] to score on hospitals that are new to it."
         )
-    grid = paper_table({"c-index": found["folds"]})
-    shares = pd.DataFrame([job.file.measures for job in jobs]).filter(like="share_")
-    worst = np.argsort(-shares.sum(axis=1).to_numpy(), kind="stable")[:_PICTURES]
-    report = Report(
-        title=study.out.name,
-        note=study.note,
-        cautions=cautions,
-        metrics=found["metrics"],
-        comparisons=found["comparisons"],
-        excluded=found["excluded"],
-        findings=survival_findings(scored, [term for coding in plan.cohort.codings for term in coding.terms]),
-        hospitals=hospitals,
-        cohort=description.cohort_facts(plan),
-        covariates=description.covariate_facts(plan),
-        artefacts=_artefacts(shares),
-        pictures={jobs[index].file.name: _picture(jobs[index]) for index in worst},
-        grid=grid[grid["head"] != ""] if set(study.models.heads) & set(PAPER_HEADS) else None,
-        settings=about,
-    )
-    write_report(study.out / "report.html", report)
-    return report.answer
+    return cautions
+
+
+def _cohort_section(plan: Plan, mix: Mapping[str, Sequence[Trait]]) -> Section:
+    blocks: list[Block] = [
+        flow_chart(description.flow(plan)),
+        facts_table("", description.cohort_facts(plan)),
+        case_mix_table(mix),
+    ]
+    if coded := description.covariate_facts(plan):
+        blocks.append(facts_table("How the covariates are coded", coded, folded=True))
+    return Section("Cohort", blocks)
+
+
+def _outcome_section(plan: Plan, name: str, scored: Scored, metrics: pd.DataFrame) -> Section:
+    own = metrics[metrics["set"] == name]
+    if isinstance(scored.outcome, Classes):
+        section = classes_section(scored, own)
+    else:
+        section = survival_section(scored, own, [term for coding in plan.cohort.codings for term in coding.terms])
+    return Section(section.title + " in the hold-out set" * (name == HOLDOUT), section.blocks)
+
+
+def _handcrafted_sections(plan: Plan, fitted: Mapping[str, Fitted]) -> list[Section | None]:
+    model = next((own for own in fitted[FINAL].predictor.models if own.kind == HANDCRAFTED), None)
+    if model is None:
+        return []
+    from coverslip.report.handcrafted_exploration import exploration_section
+    from coverslip.report.handcrafted_search import search_section
+
+    cohort, split = plan.cohort, plan.splits[-1 if len(plan.splits[-1].scored) else 0]
+    samples, outcome = cohort.samples.take(split.scored), cohort.outcome.take(split.scored)
+    assert isinstance(outcome, Classes)
+    colours = {
+        name: [cohort.columns[name].cells[row] for row in split.scored] for name in plan.study.handcrafted.colour_by
+    }
+    state, fold = fitted[split.name].predictor.states[model.name], None if split.name == FINAL else split.name
+    explored = exploration_section(model, state, samples, outcome, colours, plan.study.seed, fold=fold)
+    return [search_section(fitted[FINAL].notes[model.name]), explored]
 
 
 def _hospital_checks(plan: Plan) -> dict[str, HospitalCheck]:
     samples, hospitals = plan.cohort.samples, description.hospitals_of(plan)
-    found = {name: hospital_check(bags, hospitals, samples.patients) for name, bags in samples.bags.items()}
+    found = {
+        name: hospital_check(own, hospitals, samples.patients) for name, own in samples.bags.items() if name != PATCHES
+    }
     return {name: own for name, own in found.items() if own}
 
 
-def _artefacts(shares: pd.DataFrame) -> pd.DataFrame:
-    rows = [
-        (
-            str(name).removeprefix("share_").replace("_", " "),
-            (own > 0.01).sum(),
-            f"{own.mean():.1%}",
-            f"{own.max():.1%}",
-        )
-        for name, own in shares.items()
-    ]
-    return pd.DataFrame(rows, columns=["artefact", "slides over 1%", "mean share of tissue", "largest share"])
-
-
-def _picture(job: Job) -> bytes:
-    pixels = cv2.imdecode(np.fromfile(job.tissue_path(".jpg"), np.uint8), cv2.IMREAD_COLOR)
-    assert pixels is not None
-    scale = min(1.0, _PICTURE_SIDE / max(pixels.shape))
-    return cv2.imencode(".jpg", cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))[1].tobytes()
+def _quality_section(findings: Findings, main: Scored, hospitals: Mapping[str, HospitalCheck]) -> Section:
+    cohort, jobs, target = findings.plan.cohort, findings.jobs, main.outcome.target
+    names = target.outputs if isinstance(cohort.outcome, Classes) else ("censored", "event")
+    stratum = {
+        match.key: names[int(own)]
+        for own, matches in zip(cohort.outcome.strata, cohort.slides, strict=True)
+        for match in matches
+    }
+    shares = pd.DataFrame([job.file.measures for job in jobs], [stratum[job.file.key] for job in jobs]).filter(
+        like="share_"
+    )
+    worst = np.argsort(-shares.sum(axis=1).to_numpy(), kind="stable")[:_PICTURES]
+    pictures = [(jobs[index].file.name, reduced(jobs[index].tissue_path(".jpg"))) for index in worst]
+    return quality_section(main, hospitals, shares, pictures)

@@ -44,11 +44,14 @@ def _held_out(study: Study, clinical: Clinical, patients: list[str]) -> np.ndarr
     return held
 
 
-def make_splits(study: Study, clinical: Clinical, cohort: Cohort, listed: list[ListedFold]) -> list[Split]:
-    """The folds, then the final split."""
+def make_splits(study: Study, clinical: Clinical, cohort: Cohort, listed: list[ListedFold] | None) -> list[Split]:
+    """The folds, then the final split. With None for `listed`, that alone."""
     patients, groups = [own[0].patient for own in cohort.slides], cohort.samples.groups
     held = _held_out(study, clinical, patients)
     rows, count = np.flatnonzero(~held), study.validation.folds
+    final = Split(FINAL, rows, np.flatnonzero(held))
+    if listed is None:
+        return [final]
     if listed:
         sides = [[rows[[patients[row] in side for row in rows]] for side in (f.train, f.scored)] for f in listed]
     else:
@@ -68,7 +71,7 @@ def make_splits(study: Study, clinical: Clinical, cohort: Cohort, listed: list[L
             "No fold holds two patients whose outcomes can be compared, so none can be scored. Lower `folds`, or "
             "remove `hospital` if each hospital has only one outcome."
         )
-    return [*splits, Split(FINAL, rows, np.flatnonzero(held))]
+    return [*splits, final]
 
 
 def _require_sound(split: Split, cohort: Cohort) -> None:

@@ -48,6 +48,9 @@ class ClassTarget:
             "set": np.array([SET_SEPARATOR.join(names[row]) for row in inside], str),
         }
 
+    def log_odds(self, columns: Mapping[str, np.ndarray], calibration: Arrays) -> np.ndarray:
+        return np.log(self.chances(columns).clip(1e-30))
+
     def chances(self, columns: Mapping[str, np.ndarray]) -> np.ndarray:
         """Samples × classes."""
         return np.column_stack([columns[f"p_{name}"] for name in self.classes])

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from coverslip.errors import InputError
 from coverslip.outcomes.linear import fit_weights
 from coverslip.outcomes.outcome import Arrays
 from coverslip.outcomes.survival import metrics
@@ -49,6 +50,9 @@ class SurvivalTarget:
         survival = {survival_column(horizon): curve for horizon, curve in zip(self.horizons, curves.T, strict=True)}
         return {"risk": risk, **survival, "risk_group": np.where(risk > calibration["cut"], "high", "low")}
 
+    def log_odds(self, columns: Mapping[str, np.ndarray], calibration: Arrays) -> np.ndarray:
+        return calibration["slope"] * columns["risk"].clip(-_MAX_RISK, _MAX_RISK)[:, None]
+
     def curves(self, risk: np.ndarray, calibration: Arrays, times: np.ndarray) -> np.ndarray:
         """Samples × times chances of survival."""
         baseline = Steps(calibration["times"], calibration["hazard"], 0.0)(times)
@@ -67,6 +71,19 @@ class Survival:
 
     def take(self, rows: np.ndarray) -> "Survival":
         return Survival(self.time[rows], self.event[rows], self.target)
+
+    def in_terms_of(self, target: SurvivalTarget, *, own_horizons: bool) -> "Survival":
+        """In a saved model's unit of time, and at its horizons unless these keep their own."""
+        if bool(target.unit) != bool(self.target.unit):
+            raise InputError(
+                f"The model counts time in {target.unit}. Set `time_unit` under [outcome], so that times can be "
+                "converted."
+                if target.unit
+                else "The model was trained with no unit of time, so times cannot be converted. Train it with `time_unit`."
+            )
+        factor = DAYS_IN[self.target.unit] / DAYS_IN[target.unit] if self.target.unit and target.unit else 1.0
+        horizons = tuple(factor * own for own in self.target.horizons) if own_horizons else target.horizons
+        return Survival(factor * self.time, self.event, SurvivalTarget(target.unit, horizons))
 
     @property
     def strata(self) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""A saved model on new data: `predict` and `validate`."""

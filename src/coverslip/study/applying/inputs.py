@@ -1,0 +1,87 @@
+"""The slides and feature files that `predict` is given."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from coverslip.cohort.clinical import Clinical, Exclusion
+from coverslip.cohort.files import find_files, one_per_slide, slide_key, slide_name
+from coverslip.cohort.matching import Match, match_slides
+from coverslip.errors import InputError
+from coverslip.learners.learner import PATHOMICS
+from coverslip.runtime.workers import Failure
+from coverslip.store.features import FEATURE_SUFFIXES, FeatureFile, describe, require_finite
+from coverslip.study.applying.frozen import difference, extractable
+from coverslip.study.extraction.survey import SlideFile, look_at, survey_slides, whole_slides
+from coverslip.study.inventory import Inventory
+from coverslip.study.saved_model import SavedModel
+
+
+def gather(
+    saved: SavedModel, inputs: Sequence[Path], clinical: Clinical | None, slide: str | None, mpp: float | None
+) -> Inventory:
+    """Slides serve for every feature set that they can, and feature files for the rest."""
+    slides = whole_slides(inputs) if extractable(saved) else []
+    wanted = [name for name in saved.about["features"] if not slides or name not in extractable(saved)]
+    paths = find_files(inputs, FEATURE_SUFFIXES) if wanted else []
+    if not paths and not slides:
+        kinds = (
+            "slides or feature files"
+            if extractable(saved)
+            else "feature files, and the model was trained on another tool's"
+        )
+        raise InputError(f"The inputs hold no {kinds}.")
+    features, faults = _by_member(saved, wanted, paths)
+    names = {slide_key(path.name): slide_name(path.name) for path in (*paths, *slides)}
+    matches, excluded = _matched(names, clinical, slide)
+    inventory = Inventory(matches, [], features, excluded)
+    for name, files in features.items():
+        inventory = inventory.without(
+            {key: faults.get(key, f"it has no {name} file") for key in names if key not in files}
+        )
+    if not slides:
+        return inventory
+    keys, files_of = {match.key for match in inventory.matches}, [SlideFile(path, mpp) for path in slides]
+    inventory = inventory.without(dict.fromkeys(keys - {file.key for file in files_of}, "it has features but no slide"))
+    return inventory.with_slides(survey_slides([file for file in files_of if file.key in keys]))
+
+
+def _matched(
+    names: dict[str, str], clinical: Clinical | None, slide: str | None
+) -> tuple[list[Match], list[Exclusion]]:
+    if clinical:
+        return match_slides(names, clinical, slide, {})
+    return [Match(key, name, key) for key, name in sorted(names.items())], []
+
+
+def _read(path: Path) -> FeatureFile:
+    found = describe(path)
+    if found.origin.get("encoder") != PATHOMICS:  # It has undefined values.
+        require_finite(path)
+    return found
+
+
+def _by_member(
+    saved: SavedModel, members: list[str], paths: list[Path]
+) -> tuple[dict[str, dict[str, FeatureFile]], dict[str, str]]:
+    """The files of each feature set by slide, and for each slide the last fault among its other files."""
+    found: dict[str, dict[Path, FeatureFile]] = defaultdict(dict)
+    faults = {}
+    for path, file in zip(paths, look_at(_read, paths, "Reading feature files"), strict=True):
+        if isinstance(file, Failure):
+            faults[slide_key(path.name)] = file.reason
+            continue
+        differences = {name: difference(saved, name, file) for name in members}
+        fitting = [name for name, fault in differences.items() if not fault]
+        if len(fitting) > 1 and len(fitting := [name for name in fitting if name in path.parts]) != 1:
+            raise InputError(f"{path} could be any of {', '.join(members)}. Put each set in a folder of its name.")
+        if fitting:
+            found[fitting[0]][path] = file
+        else:
+            faults[slide_key(path.name)] = (
+                f"{path.name} does not hold the features of {members[0]}: {differences[members[0]]}."
+            )
+    if paths and not found:
+        raise InputError(f"No file suits the model. {next(iter(faults.values()))}")
+    chosen = {name: one_per_slide(own, FEATURE_SUFFIXES) for name, own in found.items()}
+    return {name: {key: found[name][path] for key, path in own.items()} for name, own in chosen.items()}, faults

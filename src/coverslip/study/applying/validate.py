@@ -1,0 +1,109 @@
+"""External validation: a frozen model on another study's cohort."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from coverslip.cohort.case_mix import Trait
+from coverslip.cohort.clinical import Clinical
+from coverslip.errors import InputError
+from coverslip.evaluation.chances import calibration_estimates
+from coverslip.evaluation.scoring import Scored
+from coverslip.evaluation.tables import EXTERNAL
+from coverslip.outcomes.classes import ClassTarget
+from coverslip.report.usefulness import transport_section
+from coverslip.store.contents import write_contents
+from coverslip.study.applying.frozen import adapted, difference, frozen_order, with_covariates_of
+from coverslip.study.assembly import Terms
+from coverslip.study.cluster import connected
+from coverslip.study.extraction.order import Job
+from coverslip.study.file.reading import read_study
+from coverslip.study.file.sections import Study
+from coverslip.study.inventory import Inventory
+from coverslip.study.mapping import Scoring, write_heat_maps
+from coverslip.study.plan import Plan, inventory_of
+from coverslip.study.preparation import entries, prepare
+from coverslip.study.record import marks_of
+from coverslip.study.reporting import Findings, write_report
+from coverslip.study.results import Results, holds_a_study, result_tables, write_tables
+from coverslip.study.run import make_out, under_way
+from coverslip.study.saved_model import SavedModel
+from coverslip.text import some
+
+_DESIGN = "The saved model was then applied, unchanged, to this cohort, less any patient that it had been trained on."
+
+
+def validate(model: Path | str, study: Path | str, *, cluster: str | None = None) -> Results:
+    """Score a saved model on the `[cohort]` and `[outcome]` of a study file, and report to that study's `out`.
+
+    If that folder holds the results of `run`, they are kept, and these go to `validation` within it.
+    """
+    saved, plan = _plan(SavedModel.load(Path(model)), read_study(study))
+    order = frozen_order(saved, plan.study)
+    make_out(plan.study.out)
+    with connected(cluster, plan.study.cluster):
+        plan, jobs = prepare(plan, order)
+        with under_way():
+            return _score(saved, plan, jobs)
+
+
+def _plan(saved: SavedModel, study: Study) -> tuple[SavedModel, Plan]:
+    target, cohort = saved.predictor.target, study.cohort
+    if isinstance(target, ClassTarget) != bool(study.outcome.label):
+        raise InputError(f"The model predicts {target.kind}, and [outcome] does not. Name a study with that outcome.")
+    if holds_a_study(study.out):
+        study = study.model_copy(update={"out": study.out / "validation", "store": study.store or study.out / "store"})
+    clinical = Clinical(cohort.table, cohort.patient, cohort.where)
+    saved, study = adapted(with_covariates_of(saved, clinical), study, _ready_made(saved, study))
+    inventory = inventory_of(study, clinical, scan=True)
+    for name, files in inventory.features.items():
+        for file in files.values():
+            if fault := difference(saved, name, file):
+                raise InputError(
+                    f"{file.path} does not hold the features of {name}: {fault}. Extract them as in training."
+                )
+    return saved, Plan.of(study, clinical, inventory, Terms(_seen(saved, inventory), target, saved.codings), None)
+
+
+def _ready_made(saved: SavedModel, study: Study) -> dict[str, Path]:
+    """The study's feature folders under the model's names. Where each has one, the names need not agree."""
+    offered, wanted = study.cohort.features, list(saved.about["features"])
+    if len(offered) == len(wanted) == 1:
+        return dict(zip(wanted, offered.values(), strict=True))
+    if offered and not study.cohort.slides and not set(wanted) <= set(offered):
+        raise InputError(
+            f"The model needs features named {some(wanted)}, and [cohort] has {some(offered)}. Name them so."
+        )
+    return {name: folder for name, folder in offered.items() if name in wanted}
+
+
+def _seen(saved: SavedModel, inventory: Inventory) -> dict[str, str]:
+    seen = set(saved.training["seen"])
+    return {
+        match.patient: f"the model was trained on {what}"
+        for match, marks in zip(inventory.matches, marks_of(inventory, inventory.matches), strict=True)
+        for what, mark in reversed(marks.items())
+        if mark in seen
+    }
+
+
+def _score(saved: SavedModel, plan: Plan, jobs: list[Job]) -> Results:
+    study, cohort, rows = plan.study, plan.cohort, np.arange(len(plan.cohort.samples))
+    predictor = dataclasses.replace(saved.predictor, target=cohort.outcome.target)
+    columns = predictor.predict(cohort.samples)
+    scored = Scored(cohort.samples, cohort.outcome, np.full(len(rows), EXTERNAL), columns, study.seed)
+    tables = result_tables(plan, {EXTERNAL: scored}, rows)
+    estimates = [(EXTERNAL, *key, *own, len(rows)) for key, own in calibration_estimates(scored, predictor).items()]
+    calibration = pd.DataFrame(estimates, columns=tables["metrics"].columns)
+    tables["metrics"] = pd.concat([tables["metrics"], calibration], ignore_index=True)
+    write_tables(study.out, tables)
+    slides = entries(study, cohort.samples.patients, cohort.slides, jobs)
+    write_contents(study.out, (entry for own in slides for entry in own))
+    write_heat_maps(study.out, [Scoring(predictor, cohort.samples, slides, columns)])
+    findings = Findings(study.out, plan, jobs, saved, {EXTERNAL: scored}, slides, tables)
+    mix = {f"Training (n = {saved.training['samples']})": [Trait(**own) for own in saved.training["case_mix"]]}
+    mix |= findings.case_mix("This cohort", rows)
+    answer = write_report(findings, "An external validation", _DESIGN, mix, [transport_section(scored, calibration)])
+    return Results(study.out, answer, **tables)

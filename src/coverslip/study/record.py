@@ -1,0 +1,73 @@
+"""What a saved model says of how it was made, and of whom it has seen."""
+
+import contextlib
+import dataclasses
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from coverslip.cohort.case_mix import traits
+from coverslip.cohort.matching import Match
+from coverslip.evaluation.cross_validation import Fitted
+from coverslip.learners.learner import PATHOMICS
+from coverslip.store.keys import digest
+from coverslip.study.description import outcome_traits
+from coverslip.study.inventory import Inventory
+from coverslip.study.plan import Plan, feature_sets, heads_of
+from coverslip.study.saved_model import SavedModel
+
+_LIBRARIES = ("coverslip", "numpy", "scipy", "torch", "timm", "transformers", "openvino", "openslide-bin", "numba")
+
+
+def final_model(plan: Plan, final: Fitted) -> SavedModel:
+    cohort, rows, cells = plan.cohort, plan.splits[-1].train, plan.study.pathomics
+    marks = marks_of(plan.inventory, [match for row in rows for match in cohort.slides[row]])
+    mix = outcome_traits(cohort, rows) + traits(cohort.codings, cohort.columns, rows)
+    training = {
+        "samples": len(rows),
+        "case_mix": [dataclasses.asdict(trait) for trait in mix],
+        "seen": sorted({mark for own in marks for mark in own.values()}),
+    }
+    own_nuclei = PATHOMICS in plan.inventory.features and not cells.nuclei and Path(cells.model).is_absolute()
+    nuclei = Path(cells.model) if own_nuclei else None
+    return SavedModel(final.predictor, cohort.codings, _about(plan, final), training, nuclei)
+
+
+def marks_of(inventory: Inventory, matches: list[Match]) -> list[dict[str, str]]:
+    """For each slide, digests that would show it or its patient again, by what each would show."""
+    images = {file.key: file.fingerprint for file in inventory.slides}
+    found = []
+    for match in matches:
+        own = {"this patient id": ("patient", match.patient), "a slide of this name": ("slide", match.key)}
+        if match.key in images:
+            own["this image"] = "file", images[match.key]
+        for name, files in inventory.features.items():
+            own[f"this {name} file"] = "file", files[match.key].fingerprint
+        found.append({what: digest(*value) for what, value in own.items()})
+    return found
+
+
+def _about(plan: Plan, final: Fitted) -> dict[str, Any]:
+    """The effective settings. Paths and ids are left out, since reports and models are passed around."""
+    settings = plan.study.model_dump(exclude={"pairs": True, "cluster": True, "cohort": {"where"}})
+    settings["validation"]["holdout"] = plan.study.validation.holdout and plan.study.validation.holdout.column
+    files = {name: next(iter(own.values())) for name, own in plan.inventory.features.items()}
+    versions = {}
+    for name in _LIBRARIES:
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return _without_paths(settings) | {
+        "heads": heads_of(plan.study),
+        "feature_sets": feature_sets(plan.study),
+        "features": {name: {"width": file.width} | file.origin for name, file in files.items()},
+        "final_fits": final.notes,
+        "versions": versions,
+    }
+
+
+def _without_paths(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_paths(own) for key, own in value.items()}
+    if isinstance(value, list):
+        return [_without_paths(own) for own in value]
+    return Path(value).name if isinstance(value, Path | str) and Path(value).is_absolute() else value

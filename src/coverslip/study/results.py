@@ -1,0 +1,71 @@
+"""The tables that `run` and `validate` write."""
+
+import dataclasses
+import html
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from coverslip.cohort.clinical import Exclusion
+from coverslip.evaluation import tables
+from coverslip.evaluation.scoring import Scored
+from coverslip.store.table_writer import write_csv
+from coverslip.study.plan import Plan
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Results:
+    """What was written to `out`. Each table is also there as CSV."""
+
+    out: Path
+    answer: list[str]
+    metrics: pd.DataFrame
+    folds: pd.DataFrame
+    comparisons: pd.DataFrame
+    predictions: pd.DataFrame
+    excluded: pd.DataFrame
+
+    @property
+    def report(self) -> Path:
+        return self.out / "report.html"
+
+    def __repr__(self) -> str:
+        return "\n".join([*self.answer, f"Report: {self.report}"])
+
+    def _repr_html_(self) -> str:
+        """The report itself, in a frame that keeps its style from the notebook's."""
+        page = html.escape(self.report.read_text(encoding="utf-8"))
+        return f'<iframe sandbox srcdoc="{page}" style="width: 100%; height: 40rem; border: 0"></iframe>'
+
+
+def result_tables(plan: Plan, sets: Mapping[str, Scored], rows: np.ndarray) -> dict[str, pd.DataFrame]:
+    """`rows` are the cohort's rows that make the first of `sets`, which is the one that answers the study."""
+    main, cohort = next(iter(sets.values())), plan.study.cohort
+    masks = [own for name in cohort.subgroups for own in tables.subgroups(plan.cohort.columns[name]).items()]
+    subgroups = {name: main.take(np.flatnonzero(mask[rows])) for name, mask in masks if mask[rows].any()}
+    predictions = [
+        tables.predictions_table(own.samples, own.columns, cohort.unit == "slide", own.folds) for own in sets.values()
+    ]
+    return {
+        "metrics": tables.metrics_table({**sets, **subgroups}),
+        "folds": tables.folds_table(main),
+        "comparisons": tables.comparisons_table(sets),
+        "predictions": pd.concat(predictions, ignore_index=True),
+        "excluded": excluded_table(plan.cohort.excluded),
+    }
+
+
+def excluded_table(excluded: Iterable[Exclusion]) -> pd.DataFrame:
+    return pd.DataFrame(map(dataclasses.astuple, excluded), columns=["kind", "id", "reason"])
+
+
+def write_tables(out: Path, found: Mapping[str, pd.DataFrame]) -> None:
+    for name, table in found.items():
+        write_csv(out / f"{name}.csv", list(table.columns), table.to_dict("records"))
+
+
+def holds_a_study(out: Path) -> bool:
+    return (out / "model" / "model.json").exists() or (out / "fits").exists() or (out / "model.json").exists()
