@@ -23,6 +23,16 @@ RED, BLUE, BLACK = (178, 24, 43), (33, 102, 172), (0, 0, 0)
 expect.set_options(timeout=30_000)
 
 
+@pytest.fixture
+def page(page):
+    """Knows which requests are under way, since a blurred tile stands in for one that is awaited."""
+    page.awaited = set()
+    page.on("request", lambda request: page.awaited.add(request))
+    for ending in ("requestfinished", "requestfailed"):
+        page.on(ending, lambda request: page.awaited.discard(request))
+    return page
+
+
 def seen(page, colour, present=True):
     """Where the slide's pane has blocks of the colour, once that has stopped changing."""
     before, deadline = None, time.monotonic() + 30
@@ -30,9 +40,9 @@ def seen(page, colour, present=True):
         shot = page.screenshot(clip=page.locator("main").bounding_box())
         pixels = cv2.imdecode(np.frombuffer(shot, np.uint8), cv2.IMREAD_COLOR)[..., ::-1]
         mask = cv2.morphologyEx(like(pixels, colour, 15).view(np.uint8), cv2.MORPH_OPEN, np.ones((2, 2), np.uint8))
-        if mask.any() == present and np.array_equal(mask, before):
+        if not page.awaited and mask.any() == present and np.array_equal(mask, before):
             return mask
-        before = mask
+        before = None if page.awaited else mask
         page.wait_for_timeout(150)
     pytest.fail(f"{colour} is {'not' if present else 'still'} on the page")
 
