@@ -41,9 +41,17 @@ def test_every_layout_of_split_file_gives_the_same_folds(tmp_path):
     (wide := tmp_path / "wide.txt").write_text(
         "case,fold_0,fold_1\na,test,train\nb,test,val\nc,train,test\nd,train,test\n"
     )
-    folder = folder_of(tmp_path, "0,c,A-1.svs,\n1,d,b,\n", "0,a,b,c\n1,,,d\n")
+    (sided := tmp_path / "sided.txt").write_text(
+        "case,fold,split\n"
+        + "".join(
+            f"{own},{fold},{'Validation' if (own in 'ab') != fold else 'training'}\n"
+            for fold in (0, 1)
+            for own in "abcd"
+        )
+    )
+    folder = folder_of(tmp_path, "0,c,A-1.svs,NA\n1,d,b,NA\n", "0,a,b,c\n1,,,d\n")
     (folder / "splits_0_bool.csv").write_text("ignored")
-    for path in (long, wide, folder):
+    for path in (long, wide, sided, folder):
         found = [(fold.train, fold.scored) for fold in read_splits(path, ["case"], PATIENTS)]
         assert found == [({"c", "d"}, {"a", "b"}), ({"a", "b"}, {"c", "d"})]
 
@@ -60,3 +68,17 @@ def test_every_layout_of_split_file_gives_the_same_folds(tmp_path):
 def test_folds_that_are_no_partition_of_patients_are_refused(tmp_path, second, fault):
     with pytest.raises(InputError, match=fault):
         read_splits(folder_of(tmp_path, "0,c,a,\n1,d,b,\n", second), ["case"], PATIENTS)
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("case,fold\na,train\nb,test\n", "'train' in row 2"),
+        ("case,fold\na,0\nb,1\nc,held out\n", "'held out' in row 4"),
+        ("case,fold_0,fold_1\na,test,train\nb,train,test\nc,trian,test\n", "puts c in 'trian'"),
+    ],
+)
+def test_a_word_that_is_no_fold_or_side_is_refused(tmp_path, text, fault):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(InputError, match=fault):
+        read_splits(tmp_path / "a.csv", ["case"], PATIENTS)

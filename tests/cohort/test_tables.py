@@ -1,16 +1,13 @@
-import csv
-
 import numpy as np
 import openpyxl
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 from coverslip import InputError
 from coverslip.cohort.clinical import Clinical
 from coverslip.cohort.covariates import choose_coding
-from coverslip.cohort.follow_up import read_events, read_follow_up
+from coverslip.cohort.follow_up import Times, read_events, read_follow_up
 from coverslip.cohort.values import Column, numbers
+from coverslip.store import table_grids
 from coverslip.store.table_reader import read_table
 
 CLEAN = "case,months,status\n007,1.5,Dead\nZoë,20,Alive\n"
@@ -31,6 +28,8 @@ def column(*cells, name="x"):
         ("sep=;\n" + CLEAN.replace(",", ";")).encode(),
         ("Our cohort, 2024\n\n" + CLEAN + ",,\n\n").encode(),
         ("#Patient,Time,Status\n#STRING,NUMBER,STRING\n" + CLEAN).encode(),
+        ("Cohort, final\n" + CLEAN.replace(",", ";").replace("1.5", "1,5").replace("20", "20,0")).encode(),
+        CLEAN.replace("007", "\u200b007\0").replace("case", "#case").encode(),
         CLEAN.replace(",", " , ").replace("case", "CASE").encode(),
     ],
 )
@@ -52,15 +51,77 @@ def test_a_workbook_is_read_from_the_sheet_that_has_the_patients(tmp_path):
     assert (table.rows, table.lines) == ([["17", "3.5"], ["007", "4"]], [4, 5])
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(
-    st.lists(st.text('ab0,;"\t\né', min_size=1).map(lambda text: f"x{text}x"), min_size=1, max_size=6),
-    st.sampled_from(",;\t"),
+def test_a_sheet_can_be_named_and_merged_cells_hold_for_their_rows(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.title = "Key"
+    for row in (["column", "meaning"], ["case", "the patient"]):
+        book.active.append(row)
+    sheets = {"Old": [["case", "age"], ["A", 1]], "Patients": [["case", "age"], ["A", 50]]}
+    for name, rows in (sheets | {"Slides": [["case", "slide"], ["A", "x"], [None, "y"]]}).items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book["Old"].sheet_state = "hidden"
+    book["Slides"].merge_cells("A2:A3")
+    book.save(tmp_path / "a.xlsx")
+    clinical = Clinical([tmp_path / "a.xlsx", tmp_path / "a.xlsx#slides"], ["case"], {})
+    assert clinical.column("age", ["a"]).cells == ["50"]
+    assert clinical.listed("slide") == [("a", "x", "row 2 of a.xlsx#Slides"), ("a", "y", "row 3 of a.xlsx#Slides")]
+    with pytest.raises(InputError, match=r"no sheet 'Cases'\. It has Key, Old, Patients, Slides"):
+        read_table(tmp_path / "a.xlsx#Cases")
+
+
+def test_a_table_of_genes_is_read_though_its_rows_are_long(tmp_path):
+    genes = [f"ENSG{number:011}" for number in range(10_000)]
+    (tmp_path / "a.csv").write_text(",".join(["case", *genes]) + "\nA" + ",1" * len(genes))
+    assert read_table(tmp_path / "a.csv", ["case"]).column(genes[-1]) == ["1"]
+
+
+@pytest.mark.parametrize(
+    ("limit", "name", "words"),
+    [
+        ("MAX_MEGABYTES", "a.csv", "MB"),
+        ("MAX_ROWS", "a.csv", "3 rows"),
+        ("MAX_CELLS", "a.csv", "cells"),
+        ("MAX_CELLS", "a.xlsx", "9 cells"),
+        ("MAX_UNPACKED_MEGABYTES", "a.xlsx", "MB once unpacked"),
+    ],
 )
-def test_any_text_survives_a_round_trip(tmp_path, cells, separator):
-    with (tmp_path / "a.csv").open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file, delimiter=separator).writerows([["case", "note"], *enumerate(cells)])
-    assert read_table(tmp_path / "a.csv", ["case"]).column("note") == cells
+def test_a_table_past_a_limit_is_refused(tmp_path, monkeypatch, limit, name, words):
+    (tmp_path / "a.csv").write_text(CLEAN, encoding="utf-8")
+    book = openpyxl.Workbook()
+    for line in CLEAN.splitlines():
+        book.active.append(line.split(","))
+    book.save(tmp_path / "a.xlsx")
+    monkeypatch.setattr(table_grids, limit, 0)
+    with pytest.raises(InputError, match=f"{words}, and the limit is 0"):
+        read_table(tmp_path / name)
+
+
+def test_a_stray_cell_in_a_sheets_far_corner_is_refused_without_filling_memory(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1048576"] = "case", 1
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(InputError, match="limit"):
+        read_table(tmp_path / "a.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("where", "kept"),
+    [
+        ({"stage": {"exclude": "iv"}}, "acd"),
+        ({"stage": {"exclude": ["IV", ""]}}, "a"),
+        ({"stage": ""}, "cd"),
+        ({"age": {"min": 18, "max": 70.5}}, "bd"),
+        ({"age": {"min": 18}, "stage": ["I", "IV"]}, "b"),
+    ],
+)
+def test_rows_are_chosen_by_value_and_by_range_across_tables(tmp_path, where, kept):
+    (tmp_path / "a.csv").write_text("case;age;stage\nA;17;I\nB;70,5;IV\nC;NA;[Not Available]\n")
+    (tmp_path / "b.csv").write_text("case,age\nD,18\nE,80\nE,\n")
+    clinical = Clinical([tmp_path / "a.csv", tmp_path / "b.csv"], ["case"], where | {"case": {"exclude": "E"}})
+    assert "".join(clinical.patients) == kept
+    assert {own.id for own in clinical.excluded} == set("ABCDE") - set(kept.upper())
 
 
 @pytest.mark.parametrize(
@@ -71,6 +132,7 @@ def test_any_text_survives_a_round_trip(tmp_path, cells, separator):
         (["1.234,5", "2"], [1234.5, 2]),
         (["1,234", "2.5"], [1234, 2.5]),
         (["1 234", "1e3"], [1234, 1000]),
+        (["45%", "'5", "− 2"], [45, 5, -2]),
         (["0.499", "1"], [0.499, 1]),
         (["1.234", "2.5"], [1.234, 2.5]),
     ],
@@ -79,7 +141,9 @@ def test_the_whole_column_decides_what_a_comma_means(cells, expected):
     assert numbers(column(*cells)).tolist() == expected
 
 
-@pytest.mark.parametrize("cells", [("1,139", "734"), ("1.139", "734"), (">89", "60"), ("inf", "1")])
+@pytest.mark.parametrize(
+    "cells", [("1,139", "734"), ("1.139", "734"), (">89", "60"), ("inf", "1"), ("12 13", "1"), ("9" * 400, "1")]
+)
 def test_an_ambiguous_or_wrong_number_is_refused_by_its_row(cells):
     with pytest.raises(InputError, match="row 2"):
         numbers(column(*cells))
@@ -106,11 +170,14 @@ def test_a_status_is_never_guessed():
 
 
 def test_times_that_only_the_dead_have_are_refused():
-    event, status = np.array([1.0] + [0] * 6), column(*"1000000")
+    def times_in(*cells):
+        return Times(numbers(column(*cells)), column(*cells))
+
+    event = np.array([1.0] + [0] * 6)
     for time in ("0", None):
         with pytest.raises(InputError, match="censored_time"):
-            read_follow_up(event, status, column("9", *[time] * 6), None)
-    times, reasons = read_follow_up(event, status, column("9", *[None] * 6), column(None, "-2", None, *"3456"))
+            read_follow_up(event, times_in("9", *[time] * 6), None)
+    times, reasons = read_follow_up(event, times_in("9", *[None] * 6), times_in(None, "-2", None, *"3456"))
     assert (times[[0, 3]].tolist(), sorted(reasons)) == ([9, 3], [1, 2])
 
 

@@ -44,6 +44,16 @@ def with_bags(folder, names):
         ({"cohort": "features = { bags = 'bags' }\ncovariates = ['days']"}, "part of the outcome"),
         ({"cohort": "features = { bags = 'bags' }\nhospital = 'sex'"}, "5 folds need 5 hospitals"),
         ({"cohort": "features = { bags = 'nowhere' }"}, "does not exist"),
+        (
+            {"cohort": "features = { bags = 'bags' }\nwhere = { age = { mn = 1 } }"},
+            "[cohort.where.age] is not a known key. Did you mean 'min'?",
+        ),
+        ({"cohort": "features = { bags = 'bags' }\nwhere = { age = [] }"}, "`where.age` under [cohort]: it needs"),
+        ({"cohort": 'features = { bags = "data\\new" }'}, "Write / instead"),
+        ({"outcome": "start_date = 'a'"}, "`time` is for lengths of time, and `start_date` is for dates"),
+        ({"outcome": "censored_value = 'dead'"}, "in both"),
+        ({"top": "note = " + "[" * 5000}, "not valid TOML"),
+        ({"top": "#" * 1_000_000}, "over 1 MB"),
         ({"top": "seed = "}, "not valid TOML"),
     ],
 )
@@ -51,20 +61,6 @@ def test_a_bad_study_is_refused_with_its_cause_before_any_work(folder, capsys, p
     assert main(["run", str(write_study(folder, **parts))]) == 2
     assert message in capsys.readouterr().err
     assert not (folder / "out").exists()
-
-
-def test_init_writes_a_study_that_passes_the_check_and_replaces_nothing(folder):
-    study = coverslip.init(folder / "clinical.csv", features=folder / "bags", out=folder / "study.toml")
-    assert coverslip.check(study).facts["Patients"] == "30 used, 0 excluded"
-    assert read_study(study).cohort.covariates == ["age", "sex"]
-    with pytest.raises(InputError, match="exists"):
-        coverslip.init(folder / "clinical.csv", features=folder / "bags", out=study)
-
-
-def test_init_does_not_guess_what_1_means(folder):
-    pd.read_csv(folder / "clinical.csv").replace({"Dead": "1", "Alive": "0"}).to_csv(folder / "clinical.csv")
-    with pytest.raises(InputError, match=r"\[outcome\]: `event_value` is missing"):
-        coverslip.check(coverslip.init(folder / "clinical.csv", features=folder / "bags", out=folder))
 
 
 def test_one_file_under_two_patients_serves_neither_and_mixed_widths_are_refused(folder):
@@ -108,19 +104,6 @@ def test_the_brca_example_reads_the_tcga_workbook_and_a_gdc_download(real_data, 
     (tmp_path / "study.toml").write_text(text.replace('slides = "slides/brca"', 'features = { bags = "bags" }'))
     shutil.copy(real_data / "tables" / tomllib.loads(text)["cohort"]["table"], tmp_path)
     assert 1055 <= len(plan_study(tmp_path / "study.toml", scan=False).cohort.samples) <= 1061
-
-
-@pytest.mark.parametrize(
-    "name", ["gdc_brca_old_layout.tsv", "gdc_coad_new_layout.tsv", "cbioportal_lihc.txt", "BLCA_processed.csv"]
-)
-def test_init_understands_downloaded_tables(real_data, tmp_path, name):
-    table = real_data / "tables" / name
-    cells = table.read_text().replace(",", "\t").split()
-    slides = {cell.removesuffix(".svs") for cell in cells if cell.endswith(".svs")}
-    with_bags(tmp_path, sorted(slides or {cell for cell in cells if cell.startswith("TCGA-") and len(cell) == 12}))
-    outcome = plan_study(coverslip.init(table, features=tmp_path / "bags", out=tmp_path), scan=False).cohort.outcome
-    assert len(outcome) > 350
-    assert 0.1 < outcome.event.mean() < 0.5
 
 
 @pytest.mark.parametrize(

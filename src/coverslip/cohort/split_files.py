@@ -99,7 +99,8 @@ def _from_table(table: Table, id_columns: list[str]) -> list[ListedFold]:
     for row, fold in enumerate(present(table.column("fold"))):
         if fold and ids[row]:
             rows[canonical(fold)].append(row)
-    if stray := sorted(rows.keys() & {*_SIDES, "-1"}):
+    numbered = any(name.isdecimal() for name in rows)
+    if stray := [name for name in rows if name in _SIDES or (numbered and not name.isdecimal())]:
         raise InputError(
             f"The fold is {stray[0]!r} in {table.place(rows[stray[0]][0])}. Number the folds from 0 or 1. For patients "
             "who are scored once and never trained on, leave it empty and use `holdout` under [validation]."

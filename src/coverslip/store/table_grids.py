@@ -1,5 +1,6 @@
 """The grids of text that a table file may stand for: a workbook's sheets, or a text file under each separator."""
 
+import contextlib
 import csv
 import io
 import itertools
@@ -19,6 +20,7 @@ from coverslip.text import fold_text, some
 
 MAX_MEGABYTES, MAX_UNPACKED_MEGABYTES, MAX_ROWS, MAX_CELLS = 256, 1000, 2_000_000, 50_000_000
 HEAD_ROWS = 50
+_SEPARATORS = "\t;,|"
 _WORKBOOK = re.compile(r"(?P<file>.*\.(xls[xmb]?|ods))(#(?P<sheet>.+))?", re.IGNORECASE)
 _INVISIBLE = re.compile("[\0\x1a\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 
@@ -86,16 +88,21 @@ def _whole_sheet(name: str, sheet: CalamineSheet, merges: bool) -> Rows:
 
 
 def _separated(path: Path) -> Iterator[Grid]:
-    decoded = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+    possible = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
+    # The library ranks by how much a reading looks like prose, so one invisible character can put UTF-8 second.
+    decoded = min(possible, key=lambda own: own.encoding != "utf_8", default=None)
     if decoded is None:
         raise InputError(f"{path.name} is not text that can be read. Save it as CSV (UTF-8) or as an Excel workbook.")
     text = str(decoded)
     require_within(path.name, max(text.count("\n"), text.count("\r")), MAX_ROWS, "rows")
-    lines = list(io.StringIO(text, newline=""))
-    grids = [
-        Grid(path.name, _split(lines[:HEAD_ROWS], separator), partial(_whole_text, path.name, lines, separator))
-        for separator in "\t;,|"
-    ]
+    require_within(path.name, max(map(text.count, _SEPARATORS)), MAX_CELLS, "cells")
+    lines, grids = list(io.StringIO(text, newline="")), []
+    for separator in _SEPARATORS:
+        # Under the wrong separator, a row of a wide table is one cell, and too long for the csv module.
+        with contextlib.suppress(csv.Error):
+            head = csv.reader(lines[:HEAD_ROWS], delimiter=separator, skipinitialspace=True)
+            read = partial(_whole_text, path.name, lines, separator)
+            grids.append(Grid(path.name, [list(map(_clean, row)) for row in head], read))
     yield from sorted(grids, key=_regularity, reverse=True)
 
 
@@ -104,12 +111,7 @@ def _regularity(grid: Grid) -> tuple[int, int]:
     return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
 
-def _split(lines: list[str], separator: str) -> Rows:
-    return [list(map(_clean, row)) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
-
-
 def _whole_text(name: str, lines: list[str], separator: str) -> Rows:
-    require_within(name, sum(line.count(separator) + 1 for line in lines), MAX_CELLS, "cells")
     # A quote that is never closed swallows this last line too, which gives it away.
     reader = csv.reader(itertools.chain(lines, ["\n"]), delimiter=separator, skipinitialspace=True)
     rows, start, width = [], 0, 0

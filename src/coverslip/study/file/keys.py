@@ -10,6 +10,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 def beside_the_file(path: Path, info: ValidationInfo) -> Path:
     if any(letter < " " for letter in str(path)):
         raise ValueError(f"{str(path)!r} holds a control character, which a \\ makes in double quotes. Write / instead")
+    if any(len(part) > 255 for part in path.parts):
+        raise ValueError("it is too long for the name of a file")
     # Path.expanduser raises for a name such as ~old, which is no user's.
     return ((info.context or {}).get("folder", Path()) / os.path.expanduser(path)).absolute()  # noqa: PTH111
 

@@ -11,6 +11,9 @@ from coverslip.cohort.values import Column, canonical
 from coverslip.store.table_reader import Table
 from coverslip.text import some
 
+SEARCHED_COLUMNS = 200
+"""Beyond these, as in a table of genes, a column is found only by its name."""
+
 
 @dataclass(frozen=True)
 class Line:

@@ -7,11 +7,12 @@ from coverslip.cohort.ids import listed_key, starts_of
 from coverslip.cohort.matching import files_by_id
 from coverslip.errors import InputError
 from coverslip.store.table_reader import Table
-from coverslip.study.file.proposal.columns import matching, names_in, words
+from coverslip.study.file.proposal.columns import SEARCHED_COLUMNS, matching, names_in, words
 from coverslip.text import fold_text
 
-PATIENT = r"(bcr )?(patient|pat|pt|case|subject|participant|donor)s? ?(submitter )?(id|barcode|code|number|no|nr)?"
-_ANY_ID = r"((submitter|study|record) )?id|pid|mrn|barcode"
+PATIENT = r"(bcr )?(patient|pat|pt|case|subject|participant|donor)s? ?(id|barcode|code|number|no|nr)?"
+PATIENT += r"|(cases? )?submitter id"
+_ANY_ID = r"((study|record) )?id|pid|mrn|barcode"
 SLIDE = r".*(slide|file|image|wsi|scan|sample|specimen|block|path\b).*"
 
 
@@ -33,6 +34,10 @@ def _ids(table: Table, name: str) -> set[str]:
     return set(map(fold_text, set(table.column(name)) - {""}))
 
 
+def _candidates(table: Table) -> list[str]:
+    return [name for place, name in enumerate(names_in(table)) if place < SEARCHED_COLUMNS or _rank(name) != 1]
+
+
 def _rank(name: str) -> int:
     """A column of slides or samples is the last resort, since it would let a patient into two folds."""
     return 3 if matching([name], [PATIENT]) else 2 if names_an_id(name) else 0 if matching([name], [SLIDE]) else 1
@@ -40,7 +45,7 @@ def _rank(name: str) -> int:
 
 def _link(table: Table, files: Collection[str], starts: set[str]) -> tuple[tuple[int, ...], Table, str, str | None]:
     """How well a table reaches the files, and through which columns."""
-    ids = {name: _ids(table, name) for name in names_in(table)}
+    ids = {name: _ids(table, name) for name in _candidates(table)}
     if not ids:
         raise InputError(f"{table.name} has no column with a name of its own. Its first row must name them.")
     exact = {name: sum(listed_key(own) in files for own in ids[name]) for name in ids}
@@ -58,7 +63,7 @@ def _link(table: Table, files: Collection[str], starts: set[str]) -> tuple[tuple
 
 
 def _joining(table: Table, ids: set[str], anchor: Table) -> str:
-    shared = {name: len(_ids(table, name) & ids) for name in names_in(table)}
+    shared = {name: len(_ids(table, name) & ids) for name in _candidates(table)}
     stacked = table.header == anchor.header
     if not stacked and not any(shared.values()):
         raise InputError(

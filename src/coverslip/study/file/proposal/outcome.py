@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from coverslip.cohort.labels import MAX_CLASSES
 from coverslip.study.file.proposal.cohort import CANCER, DEMOGRAPHICS, HOSPITAL
-from coverslip.study.file.proposal.columns import Columns, Line, matching
+from coverslip.study.file.proposal.columns import SEARCHED_COLUMNS, Columns, Line, matching
 from coverslip.study.file.proposal.survival import survival_lines
 from coverslip.text import some
 
@@ -29,8 +29,8 @@ def outcome_lines(columns: Columns, label: str | None) -> list[Line]:
     named = [name for name in columns.named(*_LABEL) if _holds_classes(columns, name)]
     if survival and (not named or "event" in sure):
         return survival
-    unlikely = set(matching(columns.names, _NO_LABEL))
-    found = named[:1] or [name for name in columns.names if name not in unlikely and _holds_classes(columns, name)]
+    others = [name for name in columns.names[:SEARCHED_COLUMNS] if not matching([name], _NO_LABEL)]
+    found = named[:1] or [name for name in others if _holds_classes(columns, name)]
     if len(found) == 1:
         return _label_lines(columns, found[0])
     hint = f"the column of classes, such as {some(found)}" if found else "the column of classes"
