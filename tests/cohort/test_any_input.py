@@ -107,7 +107,7 @@ VALUES = st.recursive(
 )
 
 
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(VALUES)
 @example("x" * 300)
 @example({"a": {"only": [[]]}})

@@ -130,6 +130,11 @@ def test_dates_give_times_and_doubtful_ones_give_reasons(study):
     assert in_weeks.outcome.time[0] == 60 / 7
 
 
+def test_a_living_patient_with_a_date_of_death_is_left_out(study):
+    path = study(DATED | {"status": changed(STATUS, P02="Alive")}, outcome=OUTCOME.replace('time = "days"', DATES))
+    assert "status is Alive, but died is '2020-03-01' in row 4" in reasons(cohort_of(path))["P02"]
+
+
 def test_an_empty_status_is_censored_only_when_that_is_stated(study):
     columns = {"status": changed(["Dead", ""] * 10, P01="unknown")}
     with pytest.raises(InputError, match="holds only events"):
@@ -150,9 +155,9 @@ def test_an_empty_status_is_censored_only_when_that_is_stated(study):
         ({"days": DATED["seen"]}, {}, "has dates.*`start_date`"),
         ({"months": DAYS}, {"outcome": OUTCOME + "\ncensored_time = 'months'"}, "in days and 'months' is in months"),
         (
-            DATED | {"status": changed(STATUS, P02="Alive")},
+            DATED | {"died": ["9999-12-31"] * 20},
             {"outcome": OUTCOME.replace('time = "days"', DATES)},
-            "row 4",
+            "10 patients.*alive.*row 3",
         ),
         (DATED | {"seen": ["01/02/2020"] * 20}, {"outcome": DATES}, "'01/02/2020' in row 2.*date_order"),
         ({"age": changed(range(50, 70), P01=-99)}, {"cohort": "covariates = 'age'"}, "'-99' in row 3.*missing value"),
@@ -192,11 +197,11 @@ def test_folds_with_no_comparable_pair_are_refused_before_any_training(study):
 def test_tied_times_and_collinear_covariates_are_fitted(study):
     age = np.arange(50, 70)
     columns = {"days": [12, 12, 12, 24] * 5, "age": age, "months": 12 * age, "rare": changed("0" * 20, P01="1")}
-    rest = "[models]\nheads = ['hotspot', 'mean']\n[training]\nepochs = 1\n[validation]\nfolds = 2"
+    rest = "[validation]\nfolds = 2"
     path = study(columns, cohort="covariates = ['age', 'months', 'rare']", rest=rest)
     coverslip.run(path)
     predictions = pd.read_csv(path.parent / "deep/down/out/predictions.csv")
-    assert {"clinical", "bags/mean"} <= set(predictions["model"])
+    assert {"clinical", "slides"} <= set(predictions["model"])
     assert np.isfinite(predictions["risk"]).all()
 
 

@@ -94,7 +94,8 @@ def test_tables_that_share_no_patient_are_refused(init):
 
 
 def test_a_column_of_slides_is_taken_for_patients_only_with_a_warning(init, caplog):
-    init({"slide_id": CASES, "label": "ab" * 10})
+    study = init({"age": [10, 11] * 10, "slide_id": range(20), "label": "ab" * 10}, files=range(20))
+    assert written(study)["cohort"]["patient"] == "slide_id"
     assert "No column names the patients" in caplog.text
 
 

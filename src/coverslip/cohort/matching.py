@@ -77,7 +77,8 @@ def files_by_id(keys: Iterable[str]) -> dict[str, list[str]]:
 def _by_column(names: Mapping[str, str], clinical: Clinical, column: str) -> tuple[list[Match], list[Exclusion]]:
     files = files_by_id(names)
     matches: dict[str, Match] = {}
-    absent, places = {}, {}
+    places: dict[str, str] = {}
+    absent = {}
     for patient, listed, place in clinical.listed(column):
         for own in [listed] if listed_key(listed) in files else filter(None, re.split(r"\s*[;,|\n]\s*", listed)):
             if listed_key(own) not in files:

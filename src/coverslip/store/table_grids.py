@@ -114,7 +114,8 @@ def _regularity(grid: Grid) -> tuple[int, int]:
 def _whole_text(name: str, lines: list[str], separator: str) -> Rows:
     # A quote that is never closed swallows this last line too, which gives it away.
     reader = csv.reader(itertools.chain(lines, ["\n"]), delimiter=separator, skipinitialspace=True)
-    rows, start, width = [], 0, 0
+    rows: Rows = []
+    start = width = 0
     for row in reader:
         spanned = lines[start : reader.line_num]
         whole_rows = sum(line.count(separator) + 1 == width for line in spanned) if len(spanned) > 1 else 0

@@ -14,7 +14,7 @@ from coverslip.cohort.follow_up import (
     require_a_lifetime,
     time_unit_in,
 )
-from coverslip.cohort.values import canonical, numbers
+from coverslip.cohort.values import Column, canonical, numbers
 from coverslip.errors import InputError
 from coverslip.outcomes.survival import Survival, SurvivalTarget
 from coverslip.outcomes.survival.outcome import DAYS_IN, default_horizons
@@ -57,15 +57,21 @@ def _stated_events(stated: OutcomeSection, clinical: Clinical, keys: list[str]) 
     reasons = dict.fromkeys(np.flatnonzero(np.isnan(event)).tolist(), f"{status.name} is missing")
     name = stated.time or stated.end_date
     if (stated.censored_time or stated.censored_date) and re.search("death|died|dod", name.casefold()):
-        alive = [canonical(cell or "") in ALIVE_WORDS for cell in status.cells]
-        death = clinical.column(name, np.where(alive, keys, "").tolist())
-        rows = [row for row, cell in enumerate(death.cells) if cell and canonical(cell) not in ("0", "nat")]
-        if rows:
-            raise InputError(
-                f"{status.name!r} has {status.where(rows)}, but {name!r} has {death.where(rows)} for the same "
-                "patients. Correct whichever is wrong."
-            )
+        reasons |= _alive_yet_dead(clinical, keys, status, name)
+        event[list(reasons)] = np.nan
     return event, reasons
+
+
+def _alive_yet_dead(clinical: Clinical, keys: list[str], status: Column, name: str) -> dict[int, str]:
+    alive = [canonical(cell or "") in ALIVE_WORDS for cell in status.cells]
+    death = clinical.column(name, np.where(alive, keys, "").tolist())
+    rows = [row for row, cell in enumerate(death.cells) if cell and canonical(cell) not in ("0", "nat")]
+    fault = f"{status.name!r} says that they are alive, but {name!r} has {death.where(rows)}"
+    if 2 * len(rows) > sum(alive):
+        raise InputError(f"For {len(rows)} patients, {fault}. Empty those cells, or name another column.")
+    if rows:
+        clinical.warn(f"{len(rows)} patient(s) are left out: {fault}.")
+    return {row: f"{status.name} is {status.cells[row]}, but {name} is {death.where([row])}" for row in rows}
 
 
 def _dated_events(stated: OutcomeSection, clinical: Clinical, keys: list[str]) -> tuple[np.ndarray, dict[int, str]]:

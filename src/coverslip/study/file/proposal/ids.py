@@ -53,7 +53,9 @@ def _link(table: Table, files: Collection[str], starts: set[str]) -> tuple[tuple
 
     def suits(name: str) -> tuple[int, ...]:
         reaches = prefixes[name] > 1 or (_rank(name) > 1 and any(exact.values()))
-        return reaches, _rank(name), prefixes[name], len(ids[name])
+        # Ages and counts match numbered files by chance.
+        by_chance = _rank(name) == 1 and all(map(str.isdecimal, ids[name]))
+        return reaches, 0 if by_chance else _rank(name), prefixes[name], len(ids[name])
 
     patient = max(ids, key=suits)
     slides = [name for name in ids if name != patient and exact[name] >= max(exact[patient], 1)]
