@@ -86,4 +86,4 @@ class _Queries:
     def summary(self) -> tuple[float, ...]:
         recall, precision = self.curve
         area = np.trapezoid(np.r_[precision[0], precision], np.r_[0, recall])
-        return self._count, *self._totals / self._count, area, precision[0]
+        return self._count, *self._totals / self._count, float(area), precision[0]

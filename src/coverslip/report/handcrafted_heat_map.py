@@ -18,7 +18,8 @@ from coverslip.report.handcrafted_style import shortened, styles
 def heat_map(scaled: pd.DataFrame, labels: np.ndarray, classes: Sequence[str]) -> Chart:
     caption = (
         "Each column is a sample, in the order of Ward's hierarchical clustering, with its class beneath. "
-        "Features run from their least (0) to their greatest (1) value among the training samples."
+        "Features run from their least (0) to their greatest (1) value among the training samples. "
+        "An undefined value is shown as their mean."
     )
     data = scaled.assign(**{"class": labels}).rename_axis("sample").reset_index()
     return Chart("clustered_heat_map", caption, data, partial(_draw, classes), (9.0, 4.2 + 0.06 * len(classes)))

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import shapely
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 
 from coverslip.report.blocks import GREY, PALETTE, Chart
@@ -47,7 +49,7 @@ def _draw_column(column: str, figure: Figure, data: pd.DataFrame) -> None:
     numeric = np.isfinite(numbers).sum() == cells.count()
     if numeric and cells.nunique() > len(PALETTE):
         _draw_levels(axes, data, cells, {}, "", cells.isna())
-        dots = axes.scatter(*data[_XY].to_numpy().T, _dot_area(data), numbers, edgecolors="white", linewidths=0.5)
+        dots = _dots(axes, data, cells.notna(), c=numbers.dropna())
         figure.colorbar(dots, label=shortened(column, 40), shrink=0.7)
     else:
         commonest = cells.value_counts().index[:_MOST_LEVELS]
@@ -62,8 +64,9 @@ def _plane(figure: Figure) -> Axes:
     return axes
 
 
-def _dot_area(data: pd.DataFrame) -> float:
-    return float(np.clip(4000 / len(data), 9, 42))
+def _dots(axes: Axes, data: pd.DataFrame, rows: pd.Series, **look: Any) -> PathCollection:
+    x, y = data.loc[rows, _XY].to_numpy().T
+    return axes.scatter(x, y, np.clip(4000 / len(data), 9, 42), edgecolors="white", linewidths=0.5, **look)
 
 
 def _draw_levels(
@@ -78,10 +81,7 @@ def _draw_levels(
     if faint is not None:
         layers.append(("other or missing" if cells[faint].count() else "missing", faint, "#c5ccd3", "X"))
     layers = [layer for layer in layers if layer[1].any()]
-    dots = [
-        axes.scatter(*data.loc[own, _XY].to_numpy().T, _dot_area(data), colour, marker=marker, ec="white", lw=0.5)
-        for _, own, colour, marker in layers
-    ]
+    dots = [_dots(axes, data, own, color=colour, marker=marker) for _, own, colour, marker in layers]
     if dots:
         names = [f"{name} ({own.sum()})" for name, own, *_ in layers]
         axes.figure.legend(dots, names, title=title, loc="outside right upper", ncols=-(-len(dots) // 18))

@@ -14,7 +14,7 @@ def fit_discriminant(table: np.ndarray, members: np.ndarray, *, pooled: bool) ->
     means = [side.sum(0) / max(len(side), 1) for side in sides]
     scatters = [(side - mean).T @ (side - mean) for side, mean in zip(sides, means, strict=True)]
     own, rest = (
-        _log_density(len(side), mean, sum(scatters) / len(table) if pooled else scatter / max(len(side), 1))
+        _log_density(len(side), mean, np.add(*scatters) / len(table) if pooled else scatter / max(len(side), 1))
         for side, mean, scatter in zip(sides, means, scatters, strict=True)
     )
     return {name: own[name] - rest[name] for name in own}

@@ -54,7 +54,7 @@ def predict(model: Model, state: Arrays, samples: Samples, target: Target) -> np
 
 def explain(model: Model, state: Arrays, bag: Bag, target: Target) -> tuple[np.ndarray, np.ndarray]:
     tiles, models = bag.load(), part(state, ALL)
-    counted = representative_tiles(tiles) if model.settings["representative"] else []
+    counted = representative_tiles(tiles) if model.settings["representative"] else np.arange(len(tiles))
     attention = np.zeros((len(tiles), target.width))
     attention[counted if len(counted) else slice(None)] = 1
     # A tile that defines no feature takes the training mean of each.
