@@ -1,6 +1,6 @@
 """The list of feature families, and the names and values of their features."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 import numpy as np
@@ -37,10 +37,15 @@ def feature_names(families: Sequence[str] = FAMILIES) -> list[str]:
 
 def describe_tile(tile: Tile, families: Sequence[str] = FAMILIES) -> np.ndarray:
     """One float32 per feature; NaN where it is undefined."""
+    return as_features(family.measure(tile) for family in _look_up(families))
+
+
+def as_features(parts: Iterable[np.ndarray]) -> np.ndarray:
+    """Measures joined as float32, with NaN for all that are undefined. A generator is run without NumPy's warnings."""
     with np.errstate(all="ignore"):
-        row = np.concatenate([family.measure(tile) for family in _look_up(families)]).astype(np.float32)
-    row[np.isinf(row)] = np.nan
-    return row
+        values = np.concatenate(list(parts)).astype(np.float32)
+    values[np.isinf(values)] = np.nan
+    return values
 
 
 def _look_up(families: Sequence[str]) -> list[Family]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from coverslip.tissue.stain import Stains
 
 log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
 
 
 def describe_slide(
@@ -37,18 +40,36 @@ def describe_slide(
     A nucleus belongs to the tile that holds its centre, and is measured whole. `on_progress` is given the share of
     tiles done. `ranges` replaces the limits of the diversity family's bins, by attribute.
     """
+    features = np.full((len(tiles), len(feature_names(families))), np.nan, np.float32)
+    rows = measure_tiles(slide, tiles, nuclei, partial(describe_tile, families=families), stains=stains, ranges=ranges)
+    for done, (index, row) in enumerate(rows, 1):
+        if row is not None:
+            features[index] = row
+        on_progress(done / len(tiles))
+    return features
+
+
+def measure_tiles(
+    slide: Slide,
+    tiles: Tiles,
+    nuclei: Nuclei,
+    measure: Callable[[Tile], Result],
+    *,
+    stains: Stains,
+    ranges: Mapping[str, tuple[float, float]] | None = None,
+) -> Iterator[tuple[int, Result | None]]:
+    """Each tile's index and `measure` of it, or None if it cannot be read. They come in the slide's reading order."""
     from coverslip.runtime import map_threads
     from coverslip.slides import UnreadableRegion
 
-    features = np.full((len(tiles), len(feature_names(families))), np.nan, np.float32)
     viewer, side, limits = Viewer(slide, nuclei, tiles.side), tiles.side * slide.mpp, checked_ranges(ranges or {})
 
-    def describe(index: int) -> None:
+    def measured(index: int) -> tuple[int, Result | None]:
         try:
             view = viewer.view(tiles.coords[index])
         except UnreadableRegion as error:
             log.warning("The tile at %s has no pathomic features: %s", tiles.coords[index].tolist(), error)
-            return
+            return index, None
         tile = Tile(
             outlines=view.outlines,
             centres=view.centres,
@@ -62,8 +83,6 @@ def describe_slide(
             mpp=viewer.mpp,
             ranges=limits,
         )
-        features[index] = describe_tile(tile, families)
+        return index, measure(tile)
 
-    for done, _ in enumerate(map_threads(describe, slide.reading_order(tiles.coords, tiles.side)), 1):
-        on_progress(done / len(tiles))
-    return features
+    return map_threads(measured, slide.reading_order(tiles.coords, tiles.side))

@@ -41,11 +41,13 @@ def summarise(values: np.ndarray, statistics: Sequence[str], *, fewest: int = 1)
     return _summarise_runs(rows, np.array([0, rows.shape[1]]), fewest)[:, _columns(statistics), 0].ravel()
 
 
-def summarise_groups(values: np.ndarray, offsets: np.ndarray, statistics: Sequence[str]) -> np.ndarray:
+def summarise_groups(
+    values: np.ndarray, offsets: np.ndarray, statistics: Sequence[str], *, fewest: int = 1
+) -> np.ndarray:
     """Rows × statistics × groups, where group g is `values[:, offsets[g]:offsets[g + 1]]`."""
     rows = np.array(values, np.float64, order="C")
     _sort_runs(rows, offsets)
-    return _summarise_runs(rows, offsets, 1)[:, _columns(statistics)]
+    return _summarise_runs(rows, offsets, fewest)[:, _columns(statistics)]
 
 
 def _columns(statistics: Sequence[str]) -> list[int]:
