@@ -13,6 +13,7 @@ from skimage.measure import regionprops
 from coverslip.errors import InputError
 from coverslip.nuclei import Nuclei, import_nuclei
 from coverslip.pathomics import FAMILIES, describe_slide, describe_tile, dictionary, feature_names
+from coverslip.pathomics.patches import PATCH_FAMILIES, describe_patches
 from coverslip.pathomics.reading import MAX_CROWD, MAX_NUCLEI, grey_of
 from coverslip.slides import UnreadableRegion, open_slide
 from coverslip.tissue import Tiles
@@ -62,6 +63,15 @@ def test_each_nucleus_counts_once_and_whole(slide):
     assert found[:, NAMES.index("density.nuclei")] * 0.128**2 == pytest.approx([1, 0, 1, 1])
     assert found[[0, 2, 3], NAMES.index("shape.diameter.mean")] == pytest.approx(12, rel=0.005)
     assert shares == [0.25, 0.5, 0.75, 1]
+
+
+@pytest.mark.parametrize("step", [1, 3], ids=["as a block", "one by one"])
+def test_patches_are_described_as_tiles_of_their_size_would_be(slide, step):
+    corners = np.stack(np.meshgrid(*[np.arange(0, 320, 64)] * 2), -1).reshape(-1, 2)[::-step]
+    patches = Tiles(corners * 4, 256, np.ones(len(corners), np.float32))
+    found = describe_patches(slide, patches, nuclei_of(RINGS, slide.mpp), stains=Stains())
+    np.testing.assert_allclose(found, describe(slide, corners, 64, families=PATCH_FAMILIES), rtol=1e-4, atol=1e-5)
+    assert np.isnan(found[(corners >= SIDE).any(1)]).all()
 
 
 def test_a_tile_is_measured_as_if_the_whole_slide_were_in_view(slide, rgb):

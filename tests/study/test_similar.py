@@ -16,7 +16,7 @@ from coverslip.store.maps import maps_path, read_maps
 from coverslip.study.similar import similar
 
 CLONES = {"large": HIGH_GRADE, "spindled": SPINDLED, "small": SMALL_CELL}
-SOURCES = ["large", "spindled", "small"] * 2
+SOURCES = ["large", "spindled", "small"] * 2 + ["spindled"]
 """Each patient's subclone that spread. The last patient is held out."""
 
 
@@ -43,7 +43,7 @@ def paired(tmp_path_factory):
         write_outlines(folder / "subclones" / f"P{seed}-primary.geojson", primary.outlines)
         for role, specimen in (("primary", primary), ("liver", metastasis)):
             write_slide(folder / "slides" / f"P{seed}-{role}.tiff", specimen.pixels, 0.5)
-            rows.append((f"P{seed}", f"P{seed}-{role}", role, source, "test" if seed == 5 else "train"))
+            rows.append((f"P{seed}", f"P{seed}-{role}", role, source, "test" if seed == 6 else "train"))
     pd.DataFrame(rows, columns=["case", "slide", "site", "origin", "set"]).to_csv(folder / "clinical.csv", index=False)
     return folder
 
@@ -65,17 +65,17 @@ def test_the_planted_subclone_ranks_first(paired, settings, features):
     assert (found.cases["query"].str[:2] != found.cases["match"].str[:2]).all()
     nearest = found.cases[(found.cases["rank"] == 1) & found.cases["query"].str.endswith("liver")]
     assert (nearest["query_class"] == nearest["match_class"]).all()
-    # Five training patients have ten slides, and a pair's own never count.
-    assert found.pairs["training_slides"].tolist() == [8] * 5 + [10]
+    # Six training patients have twelve slides, and a pair's own never count.
+    assert found.pairs["training_slides"].tolist() == [10] * 6 + [12]
     (tile_map,) = read_maps(maps_path(paired / features, "similarity", "P0-primary"))
     best = found.closest.iloc[0]
     assert tile_map.side == 128
     assert tile_map.coords[tile_map.values.argmax()].tolist() == [best["x"], best["y"]]
     assert cv2.imread(str(found.folder / "pairs" / "P0-primary" / "P0-liver-map.jpg")).shape == (1000, 1000, 3)
-    assert len(read_contents(paired / features)) == 12
+    assert len(read_contents(paired / features)) == 14
     if features == "pathomics":
         families = found.features["feature"].str.split(".").str[0]
-        assert families.tolist() == (["shape"] * 5 + ["nuclear_texture"] * 5) * 6
+        assert families.tolist() == (["shape"] * 5 + ["nuclear_texture"] * 5) * 7
         assert found.pairs["basis"].str.contains("rank-sum").all()
 
 

@@ -1,5 +1,7 @@
 """A map that follows a planted region should be described by that region's nuclei."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import scipy
@@ -10,7 +12,7 @@ from coverslip.explain.vocabulary import contrasts, extreme_tiles
 from coverslip.pathomics.glossary import glossary
 from coverslip.simulation.morphology import HIGH_GRADE
 from coverslip.simulation.slides import Region, simulate_specimen, write_slide
-from coverslip.store.contents import SlideEntry
+from coverslip.store.contents import SlideEntry, read_contents
 from coverslip.store.maps import TileMap, maps_path, write_maps
 from coverslip.study.vocabulary import vocabulary_section
 
@@ -29,18 +31,8 @@ def planted(tmp_path_factory):
         maps = [TileMap("for", coords, side, inside, True), TileMap("against", coords, side, -inside, True)]
         write_maps(maps_path(out, "models", f"S{seed}"), maps)
     coverslip.extract(out / "slides", out / "store", nuclei=True)
-    (tissue,), (nuclei,) = (out / "store" / "tissue").iterdir(), (out / "store" / "nuclei").iterdir()
-    return out, [
-        SlideEntry(
-            f"S{n}",
-            f"P{min(n, 6)}",
-            out / "slides" / f"S{n}.tiff",
-            0.5,
-            tissue / f"S{n}.geojson",
-            nuclei / f"S{n}.parquet",
-        )
-        for n in range(8)
-    ]
+    entries = read_contents(out / "store")
+    return out, [replace(own, patient=f"P{min(number, 6)}") for number, own in enumerate(entries)]
 
 
 def test_the_planted_nuclei_are_named_and_a_reversed_map_reverses_them(planted):
@@ -61,7 +53,7 @@ def test_a_rerun_does_no_work_and_a_lost_slide_is_named(planted):
     out, entries = planted
     vocabulary_section(out, entries, "for", 0)
     kept = {path: path.stat().st_mtime_ns for path in (out / "vocabulary").iterdir()}
-    moved = SlideEntry("S0", "P0", out / "gone.tiff", 0.5, entries[0].tissue, entries[0].nuclei)
+    moved = replace(entries[0], path=out / "gone.tiff")
     note = vocabulary_section(out, [moved, *entries[1:]], "for", 0).blocks[3]
     assert note == "6 of 7 patients were measured. These slides could not be measured: S0"
     assert kept == {path: path.stat().st_mtime_ns for path in (out / "vocabulary").iterdir()}

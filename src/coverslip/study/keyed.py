@@ -7,10 +7,9 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from coverslip.errors import RunError
 from coverslip.outcomes.outcome import Arrays
 from coverslip.runtime.workers import Failure, Workers, seats
-from coverslip.store.atomic import replacing
+from coverslip.store.atomic import replacing, storing
 
 _WORKER_BYTES = 1500 << 20
 
@@ -45,10 +44,8 @@ def keep_arrays(
 
 def _write(write: Callable[[Unit, Path], None], work: tuple[Path, Unit]) -> None:
     path, unit = work
-    try:
+    with storing():
         write(unit, path)
-    except OSError as error:  # Readers raise `InputError`. A full disk is no fault of the slide.
-        raise RunError(f"{path.parent} cannot be written ({error}). Make room and run again.") from error
 
 
 def _save(function: Callable[[Unit], Arrays], unit: Unit, path: Path) -> None:

@@ -90,7 +90,7 @@ def _reference(plan: Plan) -> list[str]:
 def _with_patches(
     slides: dict[str, Described], jobs: Sequence[Job], most: dict[str, int | None], seed: int, work: Path
 ) -> tuple[dict[str, Described], dict[str, str]]:
-    """The slides of `most` with that many 64 µm patches in place of their tiles, and the reason for each that failed."""
+    """The slides of `most`, with so many 64 µm patches in place of their tiles, and why any failed."""
     by_key = {job.file.key: job for job in jobs}
     names = sorted(most, key=lambda name: most[name] is not None)  # Whole slides go first, since they take longest.
     units = [SlidePatches(by_key[slide_key(name)], most[name], seed) for name in names]

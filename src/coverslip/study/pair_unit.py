@@ -17,8 +17,8 @@ from coverslip.outcomes.outcome import Arrays
 from coverslip.pathomics import slide_vector
 from coverslip.slides import open_slide
 from coverslip.slides.annotations.regions import read_areas
-from coverslip.store.boxes import tile_boxes
 from coverslip.store.contents import SlideEntry
+from coverslip.store.grids import read_grid
 from coverslip.store.keys import checksum, digest, fingerprint
 from coverslip.store.maps import TileMap
 
@@ -64,7 +64,7 @@ def map_pair(unit: PairUnit) -> Arrays:
     found = {"columns": columns, "by_rank_sum": np.array(by_rank_sum), "reference": np.array(len(unit.reference))}
     maps = {}
     for role, own in (("primary", unit.primary), ("metastasis", unit.metastasis)):
-        coords, side = tile_boxes(own.bag.slides[0][0].path)
+        coords, side = read_grid(own.bag.slides[0][0].path, own.entry.mpp)
         values = np.concatenate([similarity(chunk[:, columns], signal, gain) for chunk in own.bag.chunks()])
         if not np.isfinite(values).any():
             raise InputError("none of the compared features is both defined and varied. Choose other `features`.")

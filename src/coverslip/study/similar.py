@@ -10,6 +10,7 @@ from coverslip.cohort.files import ANNOTATION_SUFFIXES, find_named
 from coverslip.errors import InputError, RunError
 from coverslip.report.blocks import Section
 from coverslip.report.similarity import similar_sections
+from coverslip.store.atomic import sweep
 from coverslip.store.contents import write_contents
 from coverslip.store.table_writer import write_csv
 from coverslip.study.extraction.order import Job
@@ -54,6 +55,7 @@ def similar(study: Path | str) -> Similar:
         (folder / "work").mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"{folder} cannot be written ({error.strerror}). Set `out` to another folder.") from error
+    sweep(folder)
     plan, jobs = prepare(plan)
     try:
         return _compare(plan, jobs, pairs, features, regions, folder)
