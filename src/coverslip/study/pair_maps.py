@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ from coverslip.cohort.files import slide_key
 from coverslip.learners.learner import PATHOMICS
 from coverslip.outcomes.outcome import Arrays
 from coverslip.runtime.workers import Failure
+from coverslip.store.contents import SlideEntry
 from coverslip.store.features import describe
 from coverslip.study.extraction.order import Job
 from coverslip.study.keyed import keep_arrays, keep_files
@@ -21,7 +22,6 @@ from coverslip.study.pair_patches import SlidePatches, write_patches
 from coverslip.study.pair_unit import REFERENCE_PATCHES, SIGNAL_PATCHES, Described, PairUnit, map_pair
 from coverslip.study.pairing import Pair
 from coverslip.study.plan import Plan
-from coverslip.study.preparation import entries
 
 logger = logging.getLogger(__name__)
 
@@ -30,10 +30,19 @@ _NO_PLACES = "its features have no `coords` to place them by. Use .h5 files that
 
 
 def map_pairs(
-    plan: Plan, jobs: Sequence[Job], pairs: Sequence[Pair], features: str, regions: dict[str, Path], work: Path
+    plan: Plan,
+    jobs: Sequence[Job],
+    entries: list[list[SlideEntry]],
+    pairs: Sequence[Pair],
+    features: str,
+    regions: dict[str, Path],
+    work: Path,
 ) -> tuple[dict[Pair, Arrays], list[Exclusion]]:
-    """The results of `map_pair`, and the reason for each pair that has none. `regions` are files, by slide key."""
-    study, slides = plan.study, _slides(plan, jobs, features)
+    """The results of `map_pair`, and the reason for each pair that has none.
+
+    `entries` are each sample's slides, and `regions` are files by slide key.
+    """
+    study, slides = plan.study, _slides(plan, entries, features)
     reasons = {own.id: own.reason for own in plan.cohort.excluded if own.kind == "slide"}
     usable = [pair for pair in pairs if set(pair) <= slides.keys()]
     reference = _reference(plan) if usable else []
@@ -67,9 +76,9 @@ def map_pairs(
     return found, [Exclusion("pair", str(pair), reason) for pair, reason in lost.items()]
 
 
-def _slides(plan: Plan, jobs: Sequence[Job], features: str) -> dict[str, Described]:
+def _slides(plan: Plan, entries: list[list[SlideEntry]], features: str) -> dict[str, Described]:
     """Every slide by name, with the study's own tiles."""
-    cohort, listed = plan.cohort, iter(entries(plan, jobs))
+    cohort, listed = plan.cohort, chain(*entries)
     return {
         match.name: Described(next(listed), Bag((files,)), int(label))
         for own, bag, label in zip(cohort.slides, cohort.samples.bags[features], cohort.outcome.strata, strict=True)
@@ -79,7 +88,7 @@ def _slides(plan: Plan, jobs: Sequence[Job], features: str) -> dict[str, Describ
 
 def _reference(plan: Plan) -> list[str]:
     """A random sample of the training slides, in which the classes take turns."""
-    cohort, by_class = plan.cohort, defaultdict(list)
+    cohort, by_class = plan.cohort, defaultdict[int, list[str]](list)
     for row in plan.splits[-1].train:
         by_class[cohort.outcome.strata[row]] += [match.name for match in cohort.slides[row]]
     rng = np.random.default_rng(plan.study.seed)

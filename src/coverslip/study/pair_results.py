@@ -13,6 +13,7 @@ from coverslip.pathomics import dictionary
 from coverslip.pathomics.patches import PATCH_FAMILIES
 from coverslip.report.similarity import ELSEWHERE, MappedPair
 from coverslip.store.atomic import replacing_folder
+from coverslip.store.layout import MARKER
 from coverslip.store.maps import TileMap, maps_path, write_maps
 from coverslip.study.pairing import Pair
 
@@ -84,6 +85,7 @@ def write_pairs(out: Path, pictures: Path, pairs: list[MappedPair]) -> None:
     """Maps and pictures. Those of pairs that the study no longer has are removed."""
     maps = defaultdict(list)
     with replacing_folder(pictures) as draft:
+        (draft / MARKER).touch()
         for own in pairs:
             maps[own.primary].append(own.tile_map)
             for name, content in own.pictures.items():

@@ -49,7 +49,8 @@ class PairUnit:
     @property
     def key(self) -> str:
         pair = [
-            (own.bag.key, own.entry.path and fingerprint(own.entry.path)) for own in (self.primary, self.metastasis)
+            (own.bag.key, own.entry.mpp, own.entry.path and fingerprint(own.entry.path))
+            for own in (self.primary, self.metastasis)
         ]
         reference = [(own.bag.key, own.entry.patient, own.label) for own in self.reference]
         regions = self.regions and checksum(self.regions)

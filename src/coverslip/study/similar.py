@@ -7,18 +7,18 @@ from pathlib import Path
 import pandas as pd
 
 from coverslip.cohort.files import ANNOTATION_SUFFIXES, find_named
-from coverslip.errors import InputError, RunError
 from coverslip.report.blocks import Section
 from coverslip.report.similarity import similar_sections
-from coverslip.store.atomic import sweep
 from coverslip.store.contents import write_contents
-from coverslip.store.table_writer import write_csv
+from coverslip.study.cluster import connected
 from coverslip.study.extraction.order import Job
 from coverslip.study.pair_maps import map_pairs
 from coverslip.study.pair_results import mapped_pair, pair_tables, write_pairs
 from coverslip.study.pairing import Pair, compared_features, find_pairs
 from coverslip.study.plan import Plan, plan_study
 from coverslip.study.preparation import entries, prepare
+from coverslip.study.results import excluded_table, write_tables
+from coverslip.study.run import make_out, under_way
 from coverslip.study.similar_cases import similar_cases
 
 _PAIRS_PRINTED = 10
@@ -42,40 +42,34 @@ class Similar:
         return "\n".join([*self.answer, f"Results: {self.folder}"])
 
 
-def similar(study: Path | str) -> Similar:
+def similar(study: Path | str, *, cluster: str | None = None) -> Similar:
     """Find each sample's most similar cases, and map each pair of `[pairs]`. No model is trained or needed.
 
-    Raises `InputError` if it is refused before any work, and `RunError` if it fails.
+    `cluster` is the address of a Dask scheduler. Raises `InputError` if the study is refused before any work, and
+    `RunError` if it fails.
     """
     plan = plan_study(study, scan=True, folds=False)
     features, pairs, stated = compared_features(plan.study), find_pairs(plan), plan.study.pairs
     regions = find_named(stated.regions, ANNOTATION_SUFFIXES) if stated.regions else {}
-    folder = plan.study.out / "similar"
-    try:
-        (folder / "work").mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{folder} cannot be written ({error.strerror}). Set `out` to another folder.") from error
-    sweep(folder)
-    plan, jobs = prepare(plan)
-    try:
-        return _compare(plan, jobs, pairs, features, regions, folder)
-    except (InputError, OSError) as error:
-        raise RunError(f"{error}\nFinished work is kept, so running again resumes.") from error
+    make_out(plan.study.out)
+    with connected(cluster, plan.study.cluster):
+        plan, jobs = prepare(plan)
+        with under_way():
+            return _compare(plan, jobs, pairs, features, regions)
 
 
-def _compare(
-    plan: Plan, jobs: list[Job], pairs: list[Pair], features: str, regions: dict[str, Path], folder: Path
-) -> Similar:
+def _compare(plan: Plan, jobs: list[Job], pairs: list[Pair], features: str, regions: dict[str, Path]) -> Similar:
+    folder, cohort = plan.study.out / "similar", plan.cohort
+    slides = entries(plan.study, cohort.samples.patients, cohort.slides, jobs)
     cases = similar_cases(plan, features, folder / "work")
-    found, lost = map_pairs(plan, jobs, pairs, features, regions, folder / "work")
+    found, lost = map_pairs(plan, jobs, slides, pairs, features, regions, folder / "work")
     mapped = [mapped_pair(pair, own, features) for pair, own in found.items()]
-    excluded = pd.DataFrame(map(dataclasses.astuple, lost + plan.cohort.excluded), columns=["kind", "id", "reason"])
+    excluded = excluded_table(lost + cohort.excluded)
     tables = {"cases": cases, "excluded": excluded} | pair_tables(mapped)
-    for name, table in tables.items():
-        write_csv(folder / f"{name}.csv", list(table.columns), table.to_dict("records"))
+    write_tables(folder, tables)
     write_pairs(plan.study.out, folder / "pairs", mapped)
-    write_contents(plan.study.out, entries(plan, jobs))
-    answer = [f"Similar cases are listed for {cases['query'].nunique()} of {len(plan.cohort.samples)} samples."]
+    write_contents(plan.study.out, (entry for own in slides for entry in own))
+    answer = [f"Similar cases are listed for {cases['query'].nunique()} of {len(cohort.samples)} samples."]
     answer += [f"{len(mapped)} of {len(pairs)} pairs are mapped." if pairs else "[pairs] names no pair to map."]
     answer += [own.answer for own in mapped[:_PAIRS_PRINTED]]
     answer += [f"{own.id} are not mapped: {own.reason}" for own in lost[:_PAIRS_PRINTED]]

@@ -48,7 +48,7 @@ def similar_cases(plan: Plan, features: str, work: Path) -> pd.DataFrame:
         rows.append(result["mean"])
     table = np.stack(rows)
     scaling = fit_scaling(table[plan.splits[-1].train])
-    standard = scaled(table, scaling) / np.sqrt(max(1, np.count_nonzero(scaling["gain"])))
+    standard = scaled(table, scaling) / np.sqrt(np.count_nonzero(scaling["gain"]) or 1)
     labels = np.array(outcome.target.outputs)[outcome.strata] if study.outcome.label else None
     return retrieve(standard, samples.ids, samples.patients, labels, count=study.pairs.cases).nearest
 

@@ -20,7 +20,7 @@ from coverslip.text import some
 
 logger = logging.getLogger(__name__)
 
-MAX_PATIENTS = 40
+MAX_PATIENTS = 30
 
 
 def vocabulary_section(
