@@ -61,7 +61,7 @@ def settings(tiny_encoder):
 def test_the_planted_subclone_ranks_first(paired, settings, features):
     found = similar(study_file(paired, f'{settings}features = "{features}"', out=features))
     assert found.regions.query("rank == 1")["region"].tolist() == SOURCES
-    assert f"P1-primary resembles P1-liver most in {SOURCES[1]}" in str(found)
+    assert f"P1-primary resembles P1-liver most in “{SOURCES[1]}”" in str(found)
     assert (found.cases["query"].str[:2] != found.cases["match"].str[:2]).all()
     nearest = found.cases[(found.cases["rank"] == 1) & found.cases["query"].str.endswith("liver")]
     assert (nearest["query_class"] == nearest["match_class"]).all()

@@ -36,9 +36,9 @@ class MappedPair:
         if not ranked:
             best = self.closest.to_dict("records")[0]
             return f"{opening} most at ({best['x']:.0f}, {best['y']:.0f}) px, with similarity {best['similarity']:.2f}."
-        runner_up = "".join(f", against {own['mean_similarity']:.2f} in {own['region']}" for own in ranked[1:2])
+        runner_up = "".join(f", against {own['mean_similarity']:.2f} in “{own['region']}”" for own in ranked[1:2])
         found = f"mean similarity {ranked[0]['mean_similarity']:.2f}{runner_up}"
-        return f"Among its annotated regions, {opening} most in {ranked[0]['region']}: {found}."
+        return f"Among its annotated regions, {opening} most in “{ranked[0]['region']}”: {found}."
 
 
 def similar_sections(
