@@ -35,8 +35,8 @@ class OpenVinoRunner:
             "NUM_STREAMS": str(cores()),
             "INFERENCE_NUM_THREADS": cores(),
             "ENABLE_CPU_PINNING": False,  # Pinned, several workers would all take the same cores.
-            "CACHE_DIR": str(path.parent / "compiled"),
         }
+        # No CACHE_DIR: OpenVINO rewrites that cache in place, which crashes another worker that has it mapped.
         model = core.compile_model(path, "CPU", settings)
         self._requests: queue.SimpleQueue[ov.InferRequest] = queue.SimpleQueue()
         for _ in range(cores()):

@@ -78,7 +78,7 @@ class Process:
                 return self._fail(Failure(f"its process {cause}", passing=True))
             silent = silent + 1 if kind == "silence" else 0
             listen(kind, value)
-        return self._fail(Failure(f"it made no progress for {silence:g} seconds, and was stopped"))
+        return self._fail(Failure(f"it made no progress for {silence:g} seconds, and was stopped", passing=True))
 
     def _fail(self, failure: Failure) -> bytes:
         self.stop()

@@ -2,12 +2,9 @@
 
 import contextlib
 import logging
-import math
 import re
-import shlex
 import shutil
 import socket
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -16,11 +13,13 @@ from typing import Any
 
 import distributed
 from dask_jobqueue import JobQueueCluster, LSFCluster, PBSCluster, SLURMCluster
+from distributed.core import Status
 
 from coverslip.errors import InputError, RunError
 from coverslip.runtime.cluster import nodes
 from coverslip.runtime.hardware import cache_folder
 from coverslip.study.file.cluster import ClusterSection
+from coverslip.study.job_script import job_options
 
 logger = logging.getLogger(__name__)
 
@@ -29,8 +28,8 @@ _PLAIN_PATH = re.compile(r"[\w.,:/@+=-]+")
 
 
 class BatchJobs:
-    def __init__(self, cluster: JobQueueCluster, most: int, folder: Path) -> None:
-        self._cluster, self._most, self._folder = cluster, most, folder
+    def __init__(self, cluster: JobQueueCluster, most: int, folder: Path, refusals: list[str]) -> None:
+        self._cluster, self._most, self._folder, self._refusals = cluster, most, folder, refusals
         self._wanted, self._joined = 0, False
 
     def client(self) -> distributed.Client:
@@ -41,12 +40,13 @@ class BatchJobs:
         if not self._wanted:
             logger.info("Submitting up to %d jobs. Their logs are in %s.", self._most, self._folder)
         self._wanted = max(self._wanted, min(units, self._most))
-        try:
-            self._cluster.sync(self._submit)
-        except (RuntimeError, ValueError) as error:
-            raise RunError(f"The batch system refuses the job. Correct [cluster].\n{error}".strip()) from error
+        self._cluster.sync(self._submit)
         self._joined |= bool(self._cluster.scheduler_info["workers"])
-        if not self._joined and len(list(self._folder.glob("ended.*"))) >= self._wanted:
+        if self._joined:
+            return
+        if len(self._refusals) >= self._wanted:
+            raise RunError(f"The batch system refuses the jobs. Correct [cluster].\n{self._refusals[0]}")
+        if len(self._refusals) + len(list(self._folder.glob("ended.*"))) >= self._wanted:
             raise RunError(
                 f"Every job ended before its worker connected: see the logs in {self._folder}. The nodes must see "
                 "that folder and this Python environment, and reach this machine, if need be by `interface`."
@@ -57,6 +57,25 @@ class BatchJobs:
         await self._cluster
 
 
+def _noting_refusals(kind: Any, refusals: list[str]) -> type:
+    """A job whose refusal, as at a user's limit on jobs, leaves the cluster and its other jobs in working order."""
+
+    class Job(kind):
+        async def start(self) -> None:
+            try:
+                await super().start()
+            except (RuntimeError, ValueError) as error:
+                refusals.append(str(error).rpartition("stderr:")[2].strip())
+                logger.warning("A job was refused: %s", refusals[-1])
+                self.status = Status.running
+
+        async def close(self) -> None:
+            await super().close()
+            self.status = Status.closed
+
+    return Job
+
+
 @contextlib.contextmanager
 def batch_jobs(section: ClusterSection) -> Iterator[BatchJobs]:
     """A scheduler in this process. Whoever can reach one can run code as its user, so it admits only its own keys."""
@@ -64,10 +83,11 @@ def batch_jobs(section: ClusterSection) -> Iterator[BatchJobs]:
     kind = CLUSTERS[section.scheduler]
     if not shutil.which(command := kind.job_cls.submit_command):
         raise InputError(f"`{command}` is not on this machine. Run on one that submits jobs, or remove [cluster].")
-    folder = _log_folder(section)
+    folder, refusals = _log_folder(section), list[str]()
     try:
         network = {"interface": section.interface} if section.interface else {"host": socket.gethostname()}
         cluster = kind(
+            job_cls=_noting_refusals(kind.job_cls, refusals),
             scheduler_cls=nodes.Scheduler,
             scheduler_options=network | {"dashboard": False},
             security=True,
@@ -78,7 +98,7 @@ def batch_jobs(section: ClusterSection) -> Iterator[BatchJobs]:
     except (ValueError, RuntimeError, OSError) as error:
         raise InputError(f"The scheduler cannot start ({error}). Set `interface` under [cluster].") from error
     with cluster:
-        yield BatchJobs(cluster, section.workers, folder)
+        yield BatchJobs(cluster, section.workers, folder, refusals)
 
 
 def _log_folder(section: ClusterSection) -> Path:
@@ -91,31 +111,3 @@ def _log_folder(section: ClusterSection) -> Path:
         return Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=parent))
     except OSError as error:
         raise InputError(f"{parent} cannot be written ({error.strerror}). {remedy}") from error
-
-
-def job_options(section: ClusterSection, folder: Path) -> dict[str, Any]:
-    """The arguments of dask-jobqueue that decide a job's script."""
-    megabytes, minutes = math.ceil(1024 * section.memory_gb), math.ceil(60 * section.hours)
-    clock = f"{minutes // 60:02}:{minutes % 60:02}"
-    common = {
-        "job_name": "coverslip",
-        "cores": section.cores,
-        "processes": 1,
-        "nanny": False,
-        "memory": f"{megabytes}MiB",
-        "queue": section.queue,
-        "log_directory": str(folder),
-        "python": shlex.quote(sys.executable),
-        "worker_extra_args": ["--worker-class", f"{nodes.__name__}.Worker"],
-        "job_script_prologue": [f"trap 'touch {folder}/ended.$HOSTNAME.$$' EXIT"]
-        + [f"module load {name}" for name in section.modules],
-    }
-    own: dict[str, Any] = {"account": section.account, "walltime": f"{clock}:00"}
-    gpu = []
-    if section.scheduler == "slurm":
-        gpu = ["--gres=gpu:1"]
-    elif section.scheduler == "pbs":
-        own["resource_spec"] = f"select=1:ncpus={section.cores}:mem={megabytes}MB" + ":ngpus=1" * section.gpu
-    else:
-        own, gpu = {"project": section.account, "walltime": clock}, ['-gpu "num=1"']
-    return common | own | {"job_extra_directives": gpu * section.gpu + section.directives}
