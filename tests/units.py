@@ -43,3 +43,9 @@ def linger(marker):
         write_text(marker, str(os.getpid()))
         time.sleep(300)
     return "done"
+
+
+def crash_on_p1(job):
+    from coverslip.study.extraction.steps import process_slide
+
+    return os.abort() if job.file.name == "P1" else process_slide(job)

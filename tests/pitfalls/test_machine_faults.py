@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 from clusters import has_ended, results_in, wait_for, write_small_study
-from units import die_once, lapse_once
+from units import crash_on_p1, die_once, lapse_once
 
 import coverslip
 from coverslip.runtime import hardware
@@ -61,7 +61,7 @@ def test_a_run_that_is_killed_or_interrupted_resumes_to_the_same_results(finishe
     assert kept.items() <= dates(tmp_path).items()
 
 
-def test_a_full_disk_stops_the_run_and_costs_no_slide(finished, study, tmp_path, tiny_encoder):
+def test_a_full_disk_stops_the_run_and_costs_no_slide(finished, study, tmp_path):
     shutil.copytree(finished / "out" / "store", tmp_path / "out" / "store", ignore=shutil.ignore_patterns("*.h5"))
     process = start("run", study, before=["prlimit", "--fsize=4000"])
     said = process.communicate()[1]
@@ -97,6 +97,18 @@ def test_a_read_only_store_serves_what_it_holds_and_refuses_the_rest(finished, t
 def test_a_fault_of_the_machine_is_tried_again(tmp_path, unit):
     with Workers([Seat("cpu", 1)]) as workers:
         assert [result for _, result in workers.map(unit, [tmp_path / "tried"], "Testing")] == ["done"]
+
+
+def test_a_decoders_crash_costs_one_slide_aloud_and_only_until_the_next_run(finished, tmp_path, monkeypatch, caplog):
+    def statuses():
+        slides = [finished / "slides" / name for name in ("P0.svs", "P1.svs")]
+        return [row["status"] for row in coverslip.extract(slides, tmp_path).slides]
+
+    with monkeypatch.context() as patch:
+        patch.setattr("coverslip.study.extraction.supervise._process", crash_on_p1)
+        assert statuses() == ["ok", "failed"]
+    assert "the work failed: P1" in caplog.text
+    assert statuses() == ["ok", "ok"]
 
 
 def test_a_kill_between_two_renames_loses_no_folder_and_live_drafts_are_spared(tmp_path):

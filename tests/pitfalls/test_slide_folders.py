@@ -11,9 +11,13 @@ from PIL import Image
 
 import coverslip
 from coverslip.cohort.files import find_slides, slide_parts
+from coverslip.encoders.resolve import fetch_encoder
 from coverslip.store.contents import read_contents
-from coverslip.study.extraction import headers
+from coverslip.store.layout import Store
+from coverslip.study.extraction import headers, steps
+from coverslip.study.extraction.order import Job, Order
 from coverslip.study.extraction.survey import SlideFile, survey_slides, whole_slides
+from coverslip.study.file.sections import PathomicsSection, TilesSection
 
 
 def test_a_gdc_download_with_odd_names_and_copies_is_accounted_for(tmp_path):
@@ -84,3 +88,12 @@ def test_a_store_lists_the_slides_of_every_extraction_that_can_still_be_used(tmp
     entries = read_contents(tmp_path / "store")
     assert [entry.path for entry in entries] == [paths["a"].resolve(), paths["c"].resolve()]
     assert all(json.loads(entry.tissue.read_bytes()) for entry in entries)
+
+
+def test_a_slide_of_too_many_tiles_is_refused_before_any_is_read(tmp_path, tiny_encoder, monkeypatch):
+    monkeypatch.setattr(steps, "MAX_TILES", 3)
+    monkeypatch.delattr(steps, "embed_tiles")
+    encoders = (fetch_encoder("a", {"a": tiny_encoder}),)
+    order = Order(store=Store(tmp_path), tiles=TilesSection(), cells=PathomicsSection(), encoders=encoders)
+    with pytest.raises(coverslip.InputError, match="needs 1 to 3"):
+        steps.process_slide(Job(order, SlideFile(write_aperio(tmp_path / "a.svs", tissue()))))
