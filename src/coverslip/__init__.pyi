@@ -17,3 +17,7 @@ from .study.extraction.extract import extract as extract
 from .study.file.init import init as init
 from .study.results import Results as Results
 from .study.run import run as run
+from .study.similar import Similar as Similar
+from .study.similar import similar as similar
+from .viewer.exporting import export as export
+from .viewer.server import view as view

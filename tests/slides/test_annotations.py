@@ -6,7 +6,8 @@ from shapely import MultiPolygon, Point, box
 from shapely.geometry import mapping
 
 from coverslip.errors import InputError
-from coverslip.slides.annotations import read_geojson, read_regions, write_geojson
+from coverslip.slides.annotations import read_geojson, read_regions
+from coverslip.tissue import write_tissue
 
 BOUNDS = (0, 0, 200_000, 200_000)
 SQUARE, FAR = box(0, 0, 100, 100), box(200, 0, 250, 50)
@@ -67,7 +68,7 @@ def test_only_qupath_counts_from_the_bounds(read, tmp_path):
     bounds, moved = (1000, 2000, 500, 500), box(1000, 2000, 1100, 2100)
     assert read(feature(SQUARE), bounds=bounds).equals(moved)
     assert read(f"<ASAP_Annotations>{asap(moved.exterior.coords, 'a')}</ASAP_Annotations>", bounds=bounds).equals(moved)
-    write_geojson(tmp_path / "ours.geojson", MultiPolygon([moved]), name="Tissue")
+    write_tissue(tmp_path / "ours.geojson", MultiPolygon([moved]))
     assert read_regions(tmp_path / "ours.geojson", classes=None, bounds=bounds).equals(moved)
 
 

@@ -70,7 +70,7 @@ def reachable_checkpoint(repo: str) -> str:
     for name in _CHECKPOINTS:
         if _exists(repo, name):
             return name
-    raise InputError(f"https://huggingface.co/{repo} holds no timm or transformers checkpoint.")
+    raise InputError(f"https://huggingface.co/{repo} holds no timm or transformers checkpoint. Check the name.")
 
 
 def _exists(repo: str, name: str) -> bool:
@@ -80,6 +80,8 @@ def _exists(repo: str, name: str) -> bool:
     except EntryNotFoundError:
         return False
     except HfHubHTTPError as error:
+        if type(error) is HfHubHTTPError and error.response.status_code == 404:
+            return False  # A mirror says that a file is absent without the hub's own error code.
         raise InputError(
             f"Hugging Face refuses the weights of {repo} (HTTP {error.response.status_code}). If the name is right, "
             f"request access at https://huggingface.co/{repo}, then run `hf auth login` or set HF_TOKEN. {elsewhere}"

@@ -28,7 +28,8 @@ def classes_section(scored: Scored, metrics: pd.DataFrame) -> Section:
     def by_class(*kinds: str) -> pd.DataFrame:
         cells = {kind: [own.loc[f"{kind}_{name}", ["value", "low", "high"]] for name in names] for kind in kinds}
         shown = {
-            wording.metric_name(kind): [wording.interval(*row, form=".2f") for row in cells[kind]] for kind in kinds
+            wording.metric_name(kind): [wording.interval(value, low, high, ".2f") for value, low, high in cells[kind]]
+            for kind in kinds
         }
         return pd.DataFrame({"Class": names, "n": outcome.truth.sum(0)} | shown)
 

@@ -70,7 +70,8 @@ def _images(about: Mapping[str, Any]) -> Iterator[str]:
         yield "Only tissue within annotated regions was used."
     if encoders := [name for name in extracted if name not in (PATHOMICS, PATCHES)]:
         stain = " were Macenko-normalised <macenko> and" * tiles["normalise_stain"]
-        yield f"Tiles of {tiles['size']} pixels at {tiles['mpp']:g} µm per pixel{stain} were embedded by {_listed(encoders)}."
+        size = f"{tiles['size']} pixels at {tiles['mpp']:g} µm per pixel"
+        yield f"Tiles of {size}{stain} were embedded by {_listed(encoders)}."
     if PATHOMICS in extracted:
         source = (
             "supplied" if cells["nuclei"] else f"outlined as star-convex polygons <stardist> (model: {cells['model']})"

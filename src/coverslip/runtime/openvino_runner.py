@@ -41,6 +41,8 @@ class OpenVinoRunner:
         self._requests: queue.SimpleQueue[ov.InferRequest] = queue.SimpleQueue()
         for _ in range(cores()):
             self._requests.put(model.create_infer_request())
+        # The bindings set themselves up on first use, and deadlock over the GIL if two threads get there together.
+        self(np.zeros((1, *network.size, 3), np.uint8))
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
         request = self._requests.get()

@@ -45,10 +45,11 @@ def write_maps(path: Path, maps: Sequence[TileMap], key: str = "") -> None:
 def read_maps(path: Path) -> list[TileMap]:
     with h5py.File(path, "r", locking=False) as file:
         require_known_version(file.attrs["coverslip_format"], FORMAT_VERSION, path)
+        grids = {grid: grid[:] for grid in {own["coords"] for own in file.values()}}
         return [
             TileMap(
                 own.attrs["name"],
-                own["coords"][:],
+                grids[own["coords"]],
                 float(own.attrs["side"]),
                 own["values"][:],
                 bool(own.attrs["signed"]),

@@ -6,6 +6,7 @@ from pathlib import Path
 from coverslip.cohort.clinical import Exclusion
 from coverslip.encoders.catalogue import Encoder, catalogued
 from coverslip.encoders.resolve import find_encoder, require_access
+from coverslip.learners.densenet.settings import PATCH_PIXELS
 from coverslip.learners.learner import NOVELTY
 from coverslip.runtime.hardware import cores, devices
 from coverslip.runtime.progress import duration
@@ -83,6 +84,8 @@ def _estimate(jobs: list[Job], encoders: list[Encoder]) -> str:
         4 * tiles * sum(entry.dimension or 1024 for entry in encoders)
         + order.pathomics * tissue_mm2 * _PATHOMICS_BYTES_MM2
     )
+    if own := order.patches:
+        size += 3 * PATCH_PIXELS**2 * min(len(jobs) * own.patches, tissue_mm2 / (own.side / 1000) ** 2)
     return (
         f"{len(jobs)} slides to do: roughly {duration(seconds)} on {', '.join(devices())} with {cores()} cores, and "
         f"{size / 1e9:.2g} GB, if a third of each whole slide is tissue"

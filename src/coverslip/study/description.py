@@ -46,8 +46,7 @@ def _outcome_facts(plan: Plan) -> dict[str, str]:
     outcome = outcome.take(np.unique(patients, return_index=True)[1])
     median = median_time(outcome.risk_sets.still_followed())
     return {
-        "Events": f"{outcome.event.sum()} ({stated.event} is {some(stated.event_value)}); "
-        f"{(~outcome.event).sum()} censored",
+        "Events": f"{outcome.event.sum()} ({stated.event_rule}); {(~outcome.event).sum()} censored",
         "Median follow-up": "not reached" if np.isnan(median) else f"{median:g} {outcome.target.unit or ''}".strip(),
     }
 

@@ -46,7 +46,9 @@ def heat_map_section(out: Path, scored: Scored, slides: Sequence[Sequence[SlideE
     )
     blocks: list[Block] = [Gallery("", examples, note)] * bool(examples)
     blocks += [Gallery(title, pictures, small=True) for title, pictures in galleries if pictures]
-    blocks += [Gallery("The DenseNet’s Grad-CAM, and Guided Grad-CAM", guided)] * bool(guided)
+    blocks += [
+        Gallery("The DenseNet’s Grad-CAM", guided, "A large slide is sampled, and its picture is then a mosaic.")
+    ] * bool(guided)
     return Section("Heat maps", blocks) if blocks else None
 
 

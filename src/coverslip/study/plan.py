@@ -20,6 +20,7 @@ from coverslip.learners.learner import (
     RECIPES,
     Model,
 )
+from coverslip.store.table_reader import column_key
 from coverslip.study.assembly import Cohort, Terms, assemble
 from coverslip.study.file.reading import read_study
 from coverslip.study.file.sections import Study
@@ -56,8 +57,8 @@ class Plan:
 
 def plan_study(path: Path | str, *, scan: bool, folds: bool = True) -> Plan:
     study = read_study(path)
-    leaks = {own.casefold() for own in study.outcome.columns}
-    if leaked := [name for name in study.cohort.covariates if name.casefold() in leaks]:
+    leaks = {column_key(own) for own in study.outcome.columns}
+    if leaked := [name for name in study.cohort.covariates if column_key(name) in leaks]:
         raise InputError(f"{leaked[0]!r} is part of the outcome, so it cannot be a covariate.")
     clinical = Clinical(study.cohort.table, study.cohort.patient, study.cohort.where)
     inventory = inventory_of(study, clinical, scan)

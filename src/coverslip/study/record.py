@@ -17,6 +17,7 @@ from coverslip.study.plan import Plan, feature_sets, heads_of
 from coverslip.study.saved_model import SavedModel
 
 _LIBRARIES = ("coverslip", "numpy", "scipy", "torch", "timm", "transformers", "openvino", "openslide-bin", "numba")
+_LONGEST_NOTE = 200
 
 
 def final_model(plan: Plan, final: Fitted) -> SavedModel:
@@ -60,7 +61,10 @@ def _about(plan: Plan, final: Fitted) -> dict[str, Any]:
         "heads": heads_of(plan.study),
         "feature_sets": feature_sets(plan.study),
         "features": {name: {"width": file.width} | file.origin for name, file in files.items()},
-        "final_fits": final.notes,
+        "final_fits": {
+            name: {key: value for key, value in notes.items() if len(str(value)) < _LONGEST_NOTE}
+            for name, notes in final.notes.items()
+        },
         "versions": versions,
     }
 

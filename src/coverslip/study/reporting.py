@@ -13,7 +13,8 @@ from coverslip.evaluation.hospitals import HospitalCheck, hospital_check
 from coverslip.evaluation.scoring import Scored
 from coverslip.evaluation.tables import CV, HOLDOUT
 from coverslip.explain.galleries import reduced
-from coverslip.learners.learner import HANDCRAFTED, PAPER_HEADS, PATCHES
+from coverslip.explain.heat_maps import contribution_name
+from coverslip.learners.learner import HANDCRAFTED, HEADS, PAPER_HEADS, PATCHES
 from coverslip.outcomes.classes import Classes
 from coverslip.report import models
 from coverslip.report.blocks import Block, Section
@@ -32,7 +33,7 @@ from coverslip.study.illustration import heat_map_section
 from coverslip.study.plan import Plan
 from coverslip.study.saved_model import SavedModel
 
-_PICTURES, _TELLING_AUC = 8, 0.8
+_PICTURES, _EXPLAINED_CLASSES, _TELLING_AUC = 8, 4, 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +89,7 @@ def write_report(
         models.subgroups_section(tables["metrics"], target),
         *more,
         heat_map_section(findings.out, main, findings.slides),
+        *_vocabulary_sections(findings),
         _quality_section(findings, main, hospitals),
         excluded_section(tables["excluded"]),
         methods_section(about, target, design),
@@ -151,6 +153,23 @@ def _handcrafted_sections(plan: Plan, fitted: Mapping[str, Fitted]) -> list[Sect
     state, fold = fitted[split.name].predictor.states[model.name], None if split.name == FINAL else split.name
     explored = exploration_section(model, state, samples, outcome, colours, plan.study.seed, fold=fold)
     return [search_section(fitted[FINAL].notes[model.name]), explored]
+
+
+def _vocabulary_sections(findings: Findings) -> list[Section | None]:
+    """For the first deep model. Of two classes, one says it all."""
+    predictor, slides = findings.saved.predictor, [entry for own in findings.slides for entry in own]
+    deep = next((model for model in predictor.models if model.kind in HEADS), None)
+    if not deep or not any(entry.nuclei for entry in slides):
+        return []
+    from coverslip.study.vocabulary import vocabulary_section
+
+    outputs, seed = predictor.target.outputs, findings.plan.study.seed
+    sections: list[Section | None] = []
+    for output in outputs[1:] if len(outputs) == 2 else outputs[:_EXPLAINED_CLASSES]:
+        name = contribution_name(deep.name, output)
+        if found := vocabulary_section(findings.out, slides, name, seed, predicted=f"the score for {output}"):
+            sections.append(Section(found.title + f": {output}" * (len(outputs) > 2), found.blocks))
+    return sections
 
 
 def _hospital_checks(plan: Plan) -> dict[str, HospitalCheck]:

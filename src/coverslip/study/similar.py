@@ -1,13 +1,12 @@
 """Each sample's most similar cases, and where each primary resembles its metastasis."""
 
-import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from coverslip.cohort.files import ANNOTATION_SUFFIXES, find_named
-from coverslip.report.blocks import Section
+from coverslip.report.page import Page, write_page
 from coverslip.report.similarity import similar_sections
 from coverslip.store.contents import write_contents
 from coverslip.study.cluster import connected
@@ -30,7 +29,6 @@ class Similar:
 
     folder: Path
     answer: list[str]
-    sections: list[Section] = dataclasses.field(repr=False)
     cases: pd.DataFrame
     pairs: pd.DataFrame
     regions: pd.DataFrame
@@ -39,7 +37,7 @@ class Similar:
     excluded: pd.DataFrame
 
     def __str__(self) -> str:
-        return "\n".join([*self.answer, f"Results: {self.folder}"])
+        return "\n".join([*self.answer, f"Report: {self.folder / 'report.html'}"])
 
 
 def similar(study: Path | str, *, cluster: str | None = None) -> Similar:
@@ -73,4 +71,7 @@ def _compare(plan: Plan, jobs: list[Job], pairs: list[Pair], features: str, regi
     answer += [f"{len(mapped)} of {len(pairs)} pairs are mapped." if pairs else "[pairs] names no pair to map."]
     answer += [own.answer for own in mapped[:_PAIRS_PRINTED]]
     answer += [f"{own.id} are not mapped: {own.reason}" for own in lost[:_PAIRS_PRINTED]]
-    return Similar(folder, answer, similar_sections(cases, features, mapped, excluded), **tables)
+    sections = similar_sections(cases, features, mapped, excluded)
+    page = Page(title=plan.study.out.name, subject="Similar cases and regions", answer=answer, sections=sections)
+    write_page(folder / "report.html", page)
+    return Similar(folder, answer, **tables)

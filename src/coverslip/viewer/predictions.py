@@ -7,7 +7,7 @@ from pathlib import Path
 
 from coverslip.errors import InputError
 from coverslip.store.contents import SlideEntry
-from coverslip.store.table_writer import _FORMULA_STARTS
+from coverslip.store.table_writer import FORMULA_STARTS
 
 HEADLINE = "slides"
 _IDS = ("patient", "slide", "model")
@@ -48,4 +48,4 @@ def _prediction(row: dict[str, str]) -> Prediction:
 
 def _text(cell: str) -> str:
     """Without the apostrophe that keeps a spreadsheet from running it."""
-    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell

@@ -79,7 +79,7 @@ class Survival:
                 f"The model counts time in {target.unit}. Set `time_unit` under [outcome], so that times can be "
                 "converted."
                 if target.unit
-                else "The model was trained with no unit of time, so times cannot be converted. Train it with `time_unit`."
+                else "The model has no unit of time, so times cannot be converted. Train it with `time_unit`."
             )
         factor = DAYS_IN[self.target.unit] / DAYS_IN[target.unit] if self.target.unit and target.unit else 1.0
         horizons = tuple(factor * own for own in self.target.horizons) if own_horizons else target.horizons

@@ -1,7 +1,7 @@
 """Outlines drawn in other tools: QuPath GeoJSON, ASAP XML and ImageScope XML."""
 
-from coverslip.slides.annotations.geojson import read_geojson, write_geojson
+from coverslip.slides.annotations.geojson import read_geojson
 from coverslip.slides.annotations.outlines import Outline, valid_area
 from coverslip.slides.annotations.regions import REGION_SUFFIXES, read_regions
 
-__all__ = ["REGION_SUFFIXES", "Outline", "read_geojson", "read_regions", "valid_area", "write_geojson"]
+__all__ = ["REGION_SUFFIXES", "Outline", "read_geojson", "read_regions", "valid_area"]

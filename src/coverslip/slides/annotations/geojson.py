@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 import shapely
-from shapely import Geometry, GeometryCollection, MultiPolygon
+from shapely import Geometry, GeometryCollection
 from shapely.errors import ShapelyError
-from shapely.geometry import mapping, shape
+from shapely.geometry import shape
 
 from coverslip.errors import InputError
 from coverslip.slides.annotations.outlines import (
@@ -19,7 +19,6 @@ from coverslip.slides.annotations.outlines import (
     check_coordinates,
     read_limited,
     require_few_vertices,
-    valid_area,
 )
 
 _CONTAINERS = ("Feature", "FeatureCollection")
@@ -52,16 +51,6 @@ def read_geojson(
             f"{path} is not usable GeoJSON: {cause}. In QuPath, use File > Export objects as GeoJSON."
         ) from error
     return [outline._replace(geometry=geometry) for outline, geometry in zip(outlines, moved, strict=True)]
-
-
-def write_geojson(path: Path, area: MultiPolygon, *, name: str, origin: tuple[int, int] = (0, 0)) -> None:
-    """Write each piece as an annotation of class `name`, in whole pixels from the level-0 point `origin`."""
-    # Snap rounding keeps outlines valid; rounding each vertex can make them cross.
-    rounded = valid_area(shapely.set_precision(shapely.transform(area, lambda xy: xy - np.array(origin)), 1))
-    properties = {"objectType": "annotation", "classification": {"name": name, "color": [0, 158, 115]}}
-    features = [{"type": "Feature", "geometry": mapping(piece), "properties": properties} for piece in rounded.geoms]
-    collection = {"type": "FeatureCollection", "level0_origin": [int(value) for value in origin], "features": features}
-    path.write_text(json.dumps(collection, separators=(",", ":")), encoding="utf-8")
 
 
 def _features(objects: list[dict[str, Any]], depth: int = 0) -> Iterator[dict[str, Any]]:

@@ -26,7 +26,7 @@ def read_regions(
 
     `bounds` is the slide's scanned (x, y, width, height). Names match whatever their case.
     """
-    outlines = _read_areas(path, bounds)
+    outlines = read_areas(path, bounds)
     chosen = outlines if classes is None else _named(outlines, classes)
     if not chosen:
         found = sorted({name for outline in outlines for name in outline.names})
@@ -48,7 +48,8 @@ def read_regions(
     return valid_area(inside - valid_area([outline.geometry for outline in _named(outlines, exclude)]))
 
 
-def _read_areas(path: Path, bounds: tuple[int, int, int, int]) -> list[Outline]:
+def read_areas(path: Path, bounds: tuple[int, int, int, int]) -> list[Outline]:
+    """Each drawn outline that encloses an area, valid, in level-0 pixels."""
     if path.suffix.lower() not in REGION_SUFFIXES:
         raise InputError(f"{path} is not an annotation file. Use QuPath .geojson, or ASAP or ImageScope .xml.")
     outlines = read_xml(path) if path.suffix.lower() == ".xml" else read_geojson(path, origin=bounds[:2])

@@ -27,7 +27,7 @@ def extractable(saved: SavedModel) -> list[str]:
 
 
 def difference(saved: SavedModel, member: str, file: FeatureFile) -> str | None:
-    """How a file differs from those of one of the model's feature sets. What only one side records cannot be compared."""
+    """How a file differs from one of the model's feature sets, in what both record."""
     wanted, found = saved.about["features"][member], {"width": file.width} | file.origin
     if "settings" in wanted and "settings" not in found:
         return "it was made by another tool, whose tiles and scaling differ from Coverslip's"
@@ -89,7 +89,7 @@ def adapted(saved: SavedModel, study: Study, ready_made: Mapping[str, Path]) -> 
 
 
 def _by_encoder_names(saved: SavedModel, needed: list[str]) -> SavedModel:
-    """A set that was extracted beforehand, and given a name of the user's, is made again by its own recorded settings."""
+    """A set that the user extracted beforehand, and named, is made again by its own recorded settings."""
     about = dict(saved.about)
     names = {name: about["features"][name]["encoder"] for name in needed if name in about["cohort"]["features"]}
     for name in names:

@@ -96,7 +96,7 @@ class TrainedModel:
         """Predict for slides or feature files, or folders of them. With no `out`, nothing is kept on disk.
 
         Each file is its own patient, unless `table` groups them. Its `patient` and `slide` columns are by default named
-        as in training, and if it has the covariates, the clinical models predict too. The other options are `extract`'s.
+        as in training, and if it has the covariates, the clinical models predict too. Others are as in `extract`.
         """
         if out and holds_a_study(Path(out)):
             raise InputError(f"{out} holds a study's results, which this would overwrite. Choose another folder.")

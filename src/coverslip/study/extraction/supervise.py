@@ -55,6 +55,11 @@ def _job(order: Order, file: SlideFile, found: dict[str, tuple[Path, dict[str, P
         raise InputError(
             f"at {file.mpp:.3g} µm/px it is too coarse for tiles at {order.tiles.mpp:g}. Raise the tiles' `mpp`."
         )
+    if order.patches and file.mpp > _MAX_ENLARGEMENT * order.patches.mpp:
+        raise InputError(
+            f"at {file.mpp:.3g} µm/px it is too coarse for patches at {order.patches.mpp:g}. "
+            "Raise `mpp` under [densenet]."
+        )
     if (order.nuclei or order.pathomics) and file.mpp > _COARSEST_FOR_NUCLEI:
         raise InputError(
             f"at {file.mpp:.3g} µm/px it is too coarse to show nuclei. Set `pathomics = false` under [models]."
