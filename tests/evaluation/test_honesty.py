@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
-from cohorts import DEFAULT_MODELS, TARGET, make_cohort, scored_by_recipe, splits_of
+from cohorts import DEFAULT_MODELS, TARGET, make_classes, make_cohort, scored_by_recipe, splits_of
 
 from coverslip.cohort.samples import Samples
 from coverslip.evaluation.cross_validation import cross_validate
 from coverslip.evaluation.hospitals import hospital_check
 from coverslip.evaluation.scoring import Scored
-from coverslip.learners.learner import Model
+from coverslip.learners.learner import NOVELTY, SUMMARIES, Model
+from coverslip.outcomes.classes import Classes
 from coverslip.outcomes.survival import Survival
 from coverslip.simulation.cohorts import simulate_survival
 
@@ -19,8 +20,32 @@ def test_the_outcomes_of_scored_patients_do_not_reach_their_predictions(tmp_path
     before, after = (
         cross_validate(models, samples, own, [split], seed=0)["0"] for own in (outcome, Survival(time, event, TARGET))
     )
-    assert {"slides", "slides+clinical", "abmil"} < set(before)
-    np.testing.assert_equal(*({name: own.columns for name, own in found.items()} for found in (before, after)))
+    assert {"slides", "slides+clinical", "abmil"} < set(before.columns)
+    np.testing.assert_equal(before.columns, after.columns)
+
+
+def test_the_labels_of_scored_patients_do_not_reach_their_predictions(tmp_path):
+    samples, outcome = make_classes(tmp_path, 60)
+    models = [*DEFAULT_MODELS, *(Model(kind, kind, "bags") for kind in (*SUMMARIES, NOVELTY))]
+    split, labels = splits_of(samples, outcome)[0], outcome.labels.copy()
+    labels[split.scored] = (labels[split.scored] + 1) % 3
+    before, after = (
+        cross_validate(models, samples, own, [split], seed=0)["0"] for own in (outcome, Classes(labels, outcome.target))
+    )
+    np.testing.assert_equal(before.columns, after.columns)
+
+
+def test_shuffled_labels_score_chance_and_sets_still_cover(tmp_path):
+    samples, outcome = make_classes(tmp_path, 80)
+    models, found = [Model(kind, kind, "bags") for kind in SUMMARIES], []
+    for seed in range(10):
+        shuffled = outcome.take(np.random.default_rng(seed).permutation(80))
+        estimates = scored_by_recipe(samples, shuffled, seed, models).estimates("slides")
+        found.append([*estimates["auc"], estimates["balanced_accuracy"].value, estimates["coverage"].value])
+    auc, low, high, balanced, coverage = np.array(found).T
+    assert (auc.mean(), balanced.mean()) == pytest.approx((1 / 2, 1 / 3), abs=0.05)
+    assert ((low <= 0.5) & (high >= 0.5)).sum() >= 8
+    assert coverage.mean() > 0.88
 
 
 def test_the_covariates_of_scored_patients_do_not_reach_the_slides_model(tmp_path):
@@ -29,8 +54,8 @@ def test_the_covariates_of_scored_patients_do_not_reach_the_slides_model(tmp_pat
     before = cross_validate(DEFAULT_MODELS, samples, outcome, [split], seed=0)["0"]
     samples.covariates[split.scored] += 30
     after = cross_validate(DEFAULT_MODELS, samples, outcome, [split], seed=0)["0"]
-    np.testing.assert_equal(before["slides"].columns, after["slides"].columns)
-    assert (after["clinical"].columns["risk"] != before["clinical"].columns["risk"]).all()
+    np.testing.assert_equal(before.columns["slides"], after.columns["slides"])
+    assert (after.columns["clinical"]["risk"] != before.columns["clinical"]["risk"]).all()
 
 
 def test_shuffled_outcomes_score_a_half_and_intervals_say_so(tmp_path):

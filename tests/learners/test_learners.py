@@ -3,40 +3,80 @@ import dataclasses
 import numpy as np
 import pytest
 import torch
-from cohorts import TARGET, make_cohort, training_of
+from cohorts import TARGET, make_classes, make_cohort, training_of, write_bag
+from sklearn.metrics import roc_auc_score
 
 from coverslip.cohort import bags
+from coverslip.cohort.bags import Bag
 from coverslip.learners import fusion, hotspot
 from coverslip.learners.cache import cache
-from coverslip.learners.learner import Fit, Model
+from coverslip.learners.learner import NOVELTY, SUMMARIES, Fit, Model
+from coverslip.store.features import describe
 
 QUICK = {"epochs": 6, "learning_rate": 2e-3, "accumulation": 8}
 MODELS = [
     Model("hotspot", "hotspot", "bags"),
     Model("guided", "hotspot", "bags", {"guided": True}),
     *(Model(kind, kind, "bags", QUICK) for kind in ("mean", "max", "abmil")),
+    *(Model(kind, kind, "bags") for kind in SUMMARIES),
     Model("fixed", "mean", "bags", QUICK | {"early_stopping": False, "max_tiles": 10}),
 ]
 
 
-@pytest.fixture(scope="module")
-def cohort(tmp_path_factory):
-    samples, outcome = make_cohort(tmp_path_factory.mktemp("cohort"), 180)
+def halved(samples, outcome):
     seen, new = np.arange(100), np.arange(100, 180)
     return training_of(samples.take(seen), outcome.take(seen)), samples.take(new), outcome.take(new)
 
 
+@pytest.fixture(scope="module")
+def cohort(tmp_path_factory):
+    return halved(*make_cohort(tmp_path_factory.mktemp("cohort"), 180))
+
+
+@pytest.fixture(scope="module")
+def classes(tmp_path_factory):
+    return halved(*make_classes(tmp_path_factory.mktemp("classes"), 180))
+
+
+@pytest.mark.parametrize("task", ["cohort", "classes"])
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: model.name)
-def test_every_learner_finds_the_signal_and_predicts_each_sample_alone(cohort, model, monkeypatch):
-    training, samples, outcome = cohort
+def test_every_learner_finds_the_signal_and_predicts_each_sample_alone(task, model, monkeypatch, request):
+    training, samples, outcome = request.getfixturevalue(task)
     fit = model.learner.fit(model, training)
-    scores = model.learner.predict(model, fit.state, samples, TARGET)
+    scores = model.learner.predict(model, fit.state, samples, outcome.target)
     assert outcome.quality(scores) > 0.72
     assert abs(scores.mean() - fit.scores.mean()) < 0.5 * scores.std()
     monkeypatch.setattr(bags, "CHUNK_TILES", 3)
     np.testing.assert_allclose(
-        model.learner.predict(model, fit.state, samples.take(np.array([7])), TARGET), scores[7:8], atol=1e-4
+        model.learner.predict(model, fit.state, samples.take(np.array([7])), outcome.target), scores[7:8], atol=1e-4
     )
+
+
+@pytest.mark.parametrize("task", ["cohort", "classes"])
+@pytest.mark.parametrize(
+    "model",
+    [*MODELS[1:-1], Model("transmil", "transmil", "bags", {"epochs": 1, "accumulation": 2})],
+    ids=lambda model: model.name,
+)
+def test_every_learner_points_to_the_tiles_that_carry_the_signal(task, model, tmp_path, request):
+    training, target = request.getfixturevalue(task)[0], request.getfixturevalue(task)[2].target
+    if model.kind == "transmil":
+        training = training_of(training.samples.take(np.arange(30)), training.outcome.take(np.arange(30)))
+    tiles, planted = np.random.default_rng(0).normal(size=(60, 12)), np.arange(60) % 4 == 0
+    tiles[planted, : 3 if task == "cohort" else 1] += 4
+    bag = Bag(((describe(write_bag(tmp_path / "new.h5", tiles)),),))
+    attention, evidence = model.learner.explain(model, model.learner.fit(model, training).state, bag, target)
+    np.testing.assert_allclose(attention.sum(0), np.ones(target.width), rtol=1e-4)
+    assert roc_auc_score(planted, (attention * target.contrast(evidence))[:, 0]) > 0.85
+
+
+def test_samples_unlike_the_training_ones_are_flagged_and_others_seldom(cohort, tmp_path):
+    (training, samples, _), model = cohort, Model(NOVELTY, NOVELTY, "bags")
+    state = model.learner.fit(model, training).state
+    assert (model.learner.predict(model, state, samples, TARGET) > 1).mean() < 0.06
+    # Each value is ordinary, but the first three features rise and fall together in training.
+    odd = Bag(((describe(write_bag(tmp_path / "odd.h5", np.tile([2.2, -2.2, 2.2, *[0] * 9], (9, 1)))),),))
+    assert model.learner.predict(model, state, dataclasses.replace(samples, bags={"bags": [odd]}), TARGET) > 1
 
 
 @pytest.mark.parametrize("model", [MODELS[1], MODELS[4]], ids=lambda model: model.name)

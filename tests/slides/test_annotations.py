@@ -53,7 +53,10 @@ def test_classes_match_in_any_case_and_by_part(read):
     features = [feature(SQUARE, "Tumor"), feature(FAR, classification={"names": ["Tumor", "Necrotic"]})]
     features += [feature(box(0, 500, 9, 509), "Stroma"), feature(box(0, 900, 9, 909), "Tumor", objectType="cell")]
     assert read(features, ["TUMOR"]).equals(SQUARE | FAR)
-    assert read(features, ["tumor"], exclude=["necrotic"]).equals(SQUARE)
+    assert read(features, ["tumor", "!necrotic"]).equals(SQUARE)
+    assert read([feature(SQUARE | FAR), feature(FAR, "Ignore*")]).equals(SQUARE)
+    with pytest.raises(InputError, match="seem not to be tumour"):
+        read(features)
     with pytest.raises(InputError, match=r"class 'tumour'.*'Stroma', 'Tumor'"):
         read(features, ["tumour"])
 

@@ -3,13 +3,15 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from cohorts import make_cohort, write_bag, write_study
+from cohorts import make_classes, make_cohort, write_bag, write_study
+from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from sksurv.metrics import concordance_index_censored
+from sksurv.nonparametric import kaplan_meier_estimator
 
 import coverslip
 from coverslip.cli import main
-from coverslip.study.plan import plan_study
-from coverslip.study.saved_model import SavedModel
+
+pytest_plugins = ["browser"]
 
 COHORT = 'features = { bags = "bags" }\ncovariates = ["age", "sex"]\nsubgroups = ["sex"]'
 REST = """[models]
@@ -70,27 +72,56 @@ def test_every_slide_and_patient_is_used_or_listed(finished):
     assert results.predictions["patient"].nunique() == 119
 
 
-def test_the_report_gives_the_answer_and_keeps_text_as_text(finished):
+def test_the_report_gives_the_answer_and_keeps_text_as_text(finished, page):
     study, results = finished
-    page = results.report.read_text(encoding="utf-8")
+    page.goto(results.report.as_uri())
+    assert page.inner_text(".answer").startswith("The slides predict survival")
+    page.get_by_text("each with its reason").click()
     for expected in (
-        "The slides predict survival",
         "The slides add to the clinical data",
-        "&lt;script&gt;",
+        "<script>",
         "Hold-out set",
+        "TRIPOD+AI",
+        "REMARK",
+        "3-fold",
     ):
-        assert expected in page
-    assert "<script>" not in page
-    assert str(study.parent) not in page + (results.out / "model" / "model.json").read_text()
+        assert expected in page.inner_text("body")
+    assert page.locator("script").count() == 0
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
+    assert len(list(results.out.glob("figures/*.svg"))) == page.locator("figure").count() >= 5
+    assert str(study.parent) not in page.content() + (results.out / "model" / "model.json").read_text()
+    assert "<script>" not in results._repr_html_()
 
 
-def test_the_saved_model_gives_the_runs_own_predictions(finished):
+def test_a_figures_data_is_saved_beside_it(finished):
     study, results = finished
-    plan = plan_study(study, scan=True)
-    found = SavedModel.load(results.out / "model").predict(plan.cohort.samples.take(plan.splits[-1].scored))
-    for model, expected in results.predictions.query("fold == 'holdout'").groupby("model"):
-        for column in ("risk", "survival_1095"):
-            np.testing.assert_allclose(found[model][column], expected[column], atol=1e-4)
+    curve = pd.read_csv(next(results.out.glob("figures/*kaplan-meier.csv"))).query("group == 'High risk'")
+    high = results.predictions.query("model == 'slides' and fold != 'holdout' and risk_group == 'high'")["patient"]
+    truth = pd.read_csv(study.parent / "clinical.csv").query("case in @high")
+    expected = kaplan_meier_estimator(truth["status"] == "Dead", truth["days"])
+    np.testing.assert_allclose(curve[["time", "survival"]].T, expected, atol=1e-6)
+
+
+def test_classes_are_scored_from_the_written_predictions(tmp_path):
+    make_classes(tmp_path)
+    results = coverslip.run(write_study(tmp_path, outcome='label = "label"', rest="[validation]\nfolds = 3"))
+    written = pd.read_csv(results.out / "predictions.csv").query("model == 'slides'")
+    assert list(written)[3:] == ["predicted", "p_breast", "p_colon", "p_lung", "set", "unfamiliar"]
+    folds = written.merge(pd.read_csv(tmp_path / "clinical.csv"), left_on="patient", right_on="case").groupby("fold")
+    auc = np.mean([roc_auc_score(own["label"], own.filter(like="p_"), multi_class="ovr") for _, own in folds])
+    balanced = np.mean([balanced_accuracy_score(own["label"], own["predicted"]) for _, own in folds])
+    found = results.metrics.query("model == 'slides'").set_index("metric")["value"]
+    assert [found["auc"], found["balanced_accuracy"]] == pytest.approx([auc, balanced], abs=1e-3)
+    assert auc > 0.9
+    assert pd.read_csv(next(results.out.glob("figures/*confusion.csv")))["n"].sum() == 90
+
+
+def test_a_misspelt_label_is_refused_by_name(tmp_path):
+    make_classes(tmp_path)
+    table = tmp_path / "clinical.csv"
+    table.write_text(table.read_text().replace("breast", "brest", 1))
+    with pytest.raises(coverslip.InputError, match="with brest"):
+        coverslip.check(write_study(tmp_path, outcome='label = "label"'))
 
 
 def test_a_second_run_redoes_only_what_is_missing_and_gives_the_same_numbers(finished, tmp_path):

@@ -49,9 +49,11 @@ class Findings:
     tables: Mapping[str, pd.DataFrame]
 
     def case_mix(self, title: str, rows: np.ndarray) -> dict[str, list[Trait]]:
+        if not len(rows):
+            return {}
         cohort = self.plan.cohort
         found = description.outcome_traits(cohort, rows) + traits(cohort.codings, cohort.columns, rows)
-        return {f"{title} (n = {len(rows)})": found} if len(rows) else {}
+        return {f"{title} (n = {len(rows)})": found}
 
 
 def write_study_report(findings: Findings, fitted: Mapping[str, Fitted]) -> list[str]:
@@ -96,7 +98,7 @@ def write_report(
     ]
     sections = [section for section in listed if section and section.blocks]
     page = Page(
-        title=plan.study.out.name,
+        title=plan.study.title,
         subject=subject,
         answer=models.answer(tables["metrics"], tables["comparisons"], target),
         cautions=_cautions(findings, hospitals),

@@ -72,6 +72,6 @@ def _compare(plan: Plan, jobs: list[Job], pairs: list[Pair], features: str, regi
     answer += [own.answer for own in mapped[:_PAIRS_PRINTED]]
     answer += [f"{own.id} are not mapped: {own.reason}" for own in lost[:_PAIRS_PRINTED]]
     sections = similar_sections(cases, features, mapped, excluded)
-    page = Page(title=plan.study.out.name, subject="Similar cases and regions", answer=answer, sections=sections)
+    page = Page(title=plan.study.title, subject="Similar cases and regions", answer=answer, sections=sections)
     write_page(folder / "report.html", page)
     return Similar(folder, answer, **tables)

@@ -12,6 +12,7 @@ from coverslip.nuclei.network import RAYS
 from coverslip.nuclei.outlines import CELL_TYPES
 from coverslip.nuclei.training.crops import Batch
 from coverslip.nuclei.training.muon import Muon
+from coverslip.runtime.torch_device import training_dtype
 
 LEARNING_RATE = 8e-3
 TEACHER_SHARE = 0.6
@@ -53,18 +54,20 @@ def fit(
     *,
     steps: int,
     teacher: nn.Module | None = None,
+    peak: float = LEARNING_RATE,
     on_step: Callable[[], None],
 ) -> None:
     """Trains `network` in place, and leaves it in evaluation mode."""
     device = type_weights.device
     cuda = device.type == "cuda"
+    halved = training_dtype(device) == torch.bfloat16
     rate = torch.zeros((), device=device)
     optimiser = Muon(network, rate)
 
     def step() -> None:
         batch = draw()
         network.zero_grad()
-        with torch.autocast(device.type, torch.bfloat16, enabled=cuda, cache_enabled=False):
+        with torch.autocast(device.type, torch.bfloat16, enabled=halved, cache_enabled=False):
             with torch.no_grad():
                 taught = None if teacher is None else teacher(batch.pixels)
             output = network(batch.pixels)
@@ -74,7 +77,7 @@ def fit(
     network.train()
     advance = _replayed(step) if cuda else step
     for done in range(steps):
-        rate.fill_(LEARNING_RATE * min((done + 1) / (0.03 * steps), 1 - done / steps))
+        rate.fill_(peak * min((done + 1) / (0.03 * steps), 1 - done / steps))
         advance()
         on_step()
     network.eval()

@@ -1,6 +1,7 @@
 """The part of a slide that an annotation file selects."""
 
 import logging
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,29 +12,36 @@ from coverslip.errors import InputError
 from coverslip.slides.annotations.geojson import read_geojson
 from coverslip.slides.annotations.outlines import Outline, valid_area
 from coverslip.slides.annotations.viewer_xml import read_xml
-from coverslip.text import fold_text
+from coverslip.text import fold_text, some
 
 logger = logging.getLogger(__name__)
 
 REGION_SUFFIXES = (".geojson", ".json", ".xml")
 _CLASSES_LISTED = 20
+_NOT_TUMOUR = re.compile(
+    r"necro|\bstroma\b|\bnormal|benign|art[ei]fact|background|exclu|no[nt]?.?tumou?r", re.IGNORECASE
+)
 
 
-def read_regions(
-    path: Path, *, classes: Sequence[str] | None, bounds: tuple[int, int, int, int], exclude: Sequence[str] = ()
-) -> MultiPolygon:
-    """The area of `classes` (of all outlines if None) less that of `exclude`, valid, in level-0 pixels.
+def read_regions(path: Path, *, classes: Sequence[str] | None, bounds: tuple[int, int, int, int]) -> MultiPolygon:
+    """The area of `classes` (of all outlines if there are none), valid, in level-0 pixels.
 
-    `bounds` is the slide's scanned (x, y, width, height). Names match whatever their case.
+    A class written with a leading `!` is cut out, as is QuPath's `Ignore*`. Names match whatever their case. `bounds` is
+    the slide's scanned (x, y, width, height).
     """
-    outlines = read_areas(path, bounds)
-    chosen = outlines if classes is None else _named(outlines, classes)
+    outlines, wanted = read_areas(path, bounds), [name for name in classes or () if not name.startswith("!")]
+    exclude = ["Ignore*", *(name[1:] for name in classes or () if name.startswith("!"))]
+    chosen = _named(outlines, wanted) if wanted else outlines
+    found = sorted({name for outline in outlines for name in outline.names})
     if not chosen:
-        found = sorted({name for outline in outlines for name in outline.names})
-        listed = ", ".join(map(repr, found[:_CLASSES_LISTED])) + (", ..." if len(found) > _CLASSES_LISTED else "")
         raise InputError(
-            f"{path} has no region of class {' or '.join(map(repr, classes or ()))}. "
-            f"Classes found: {listed or 'none'}. Name one of those, or name no class to use every outline."
+            f"{path} has no region of class {' or '.join(map(repr, wanted))}. Classes found: "
+            f"{some(map(repr, found), _CLASSES_LISTED) or 'none'}. Name one of those, or no class to use every outline."
+        )
+    if not classes and any(_NOT_TUMOUR.search(name) for name in found):
+        raise InputError(
+            f"{path} has outlines that seem not to be tumour, among {some(map(repr, found), _CLASSES_LISTED)}. "
+            "Name the classes to use, in `region_classes` under [cohort] or with --region-class."
         )
     area = valid_area([outline.geometry for outline in chosen])
     x, y, width, height = bounds

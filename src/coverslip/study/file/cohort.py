@@ -29,7 +29,9 @@ class CohortSection(Section):
     subgroups: Names = key([], "Columns within whose values the models are also scored.")
     mpp: Positive | str | None = key(None, "The µm/px of slides that carry no scale: a number or a column.")
     regions: Place | None = key(None, "A folder of tumour outlines, a file per slide. A slide without one is excluded.")
-    region_classes: Names | None = key(None, "The classes of outline that are tumour. By default, all are.")
+    region_classes: Names | None = key(
+        None, "The classes of outline that are tumour. By default, all are. `!Name` cuts one out."
+    )
     masks: Place | None = key(None, "HistoQC's output folder, whose masks replace tissue finding and quality control.")
 
     @model_validator(mode="after")

@@ -103,6 +103,13 @@ class Study(Section):
     pairs: PairsSection = PairsSection()
     cluster: ClusterSection = ClusterSection()
 
+    @property
+    def title(self) -> str:
+        """The name of `out`, or of the nearest folder above it whose name says something."""
+        return next(
+            (name for name in self.out.parts[:0:-1] if name not in ("out", "results", "validation", "..")), "Study"
+        )
+
     @model_validator(mode="after")
     def _suits_the_outcome(self) -> Self:
         if self.models.handcrafted and not self.outcome.label:
