@@ -95,9 +95,9 @@ def test_the_report_gives_the_answer_and_keeps_text_as_text(finished, page):
 
 def test_a_figures_data_is_saved_beside_it(finished):
     study, results = finished
-    curve = pd.read_csv(next(results.out.glob("figures/*kaplan-meier.csv"))).query("group == 'High risk'")
+    curve = pd.read_csv(min(results.out.glob("figures/*kaplan-meier.csv"))).query("group == 'High risk'")
     high = results.predictions.query("model == 'slides' and fold != 'holdout' and risk_group == 'high'")["patient"]
-    truth = pd.read_csv(study.parent / "clinical.csv").query("case in @high")
+    truth = pd.read_csv(study.parent / "clinical.csv").set_index("case").loc[high]
     expected = kaplan_meier_estimator(truth["status"] == "Dead", truth["days"])
     np.testing.assert_allclose(curve[["time", "survival"]].T, expected, atol=1e-6)
 
@@ -126,15 +126,15 @@ def test_a_misspelt_label_is_refused_by_name(tmp_path):
 
 def test_a_second_run_redoes_only_what_is_missing_and_gives_the_same_numbers(finished, tmp_path):
     study, results = finished
-    shutil.copytree(study.parent, tmp_path / "moved")
-    fits = sorted((tmp_path / "moved" / "out" / "fits").iterdir())
+    moved = shutil.copytree(study.parent, tmp_path / study.parent.name)
+    fits = sorted((moved / "out" / "fits").iterdir())
     for path in fits[::2]:
         path.unlink()
     kept = [path.stat().st_mtime_ns for path in fits[1::2]]
-    assert main(["run", str(tmp_path / "moved" / "study.toml")]) == 0
+    assert main(["run", str(moved / "study.toml")]) == 0
     assert [path.stat().st_mtime_ns for path in fits[1::2]] == kept
     for name in ("predictions.csv", "metrics.csv", "report.html", "model/weights.safetensors"):
-        assert (tmp_path / "moved" / "out" / name).read_bytes() == (results.out / name).read_bytes()
+        assert (moved / "out" / name).read_bytes() == (results.out / name).read_bytes()
 
 
 def test_runs_are_tabled_together_as_fold_mean_and_sd(finished, tmp_path):

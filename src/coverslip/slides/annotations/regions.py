@@ -26,8 +26,8 @@ _NOT_TUMOUR = re.compile(
 def read_regions(path: Path, *, classes: Sequence[str] | None, bounds: tuple[int, int, int, int]) -> MultiPolygon:
     """The area of `classes` (of all outlines if there are none), valid, in level-0 pixels.
 
-    A class written with a leading `!` is cut out, as is QuPath's `Ignore*`. Names match whatever their case. `bounds` is
-    the slide's scanned (x, y, width, height).
+    A class written with a leading `!` is cut out, as is QuPath's `Ignore*`. Names match whatever their case. `bounds`
+    is the slide's scanned (x, y, width, height).
     """
     outlines, wanted = read_areas(path, bounds), [name for name in classes or () if not name.startswith("!")]
     exclude = ["Ignore*", *(name[1:] for name in classes or () if name.startswith("!"))]
