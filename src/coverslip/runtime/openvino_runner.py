@@ -41,6 +41,9 @@ class OpenVinoRunner:
         self._requests: queue.SimpleQueue[ov.InferRequest] = queue.SimpleQueue()
         for _ in range(cores()):
             self._requests.put(model.create_infer_request())
+        # Two threads that make a process's first inference at once can deadlock: one holds the GIL, and the other the
+        # guard of a static variable in OpenVINO's bindings.
+        self(np.zeros((1, *network.size, 3), np.uint8))
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
         request = self._requests.get()
