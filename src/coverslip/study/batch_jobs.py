@@ -23,7 +23,7 @@ from coverslip.study.job_script import job_options
 
 logger = logging.getLogger(__name__)
 
-CLUSTERS = {"slurm": SLURMCluster, "pbs": PBSCluster, "lsf": LSFCluster}
+CLUSTERS: dict[str, Any] = {"slurm": SLURMCluster, "pbs": PBSCluster, "lsf": LSFCluster}
 _PLAIN_PATH = re.compile(r"[\w.,:/@+=-]+")
 
 

@@ -29,7 +29,6 @@ logger = logging.getLogger(__name__)
 _LOOK_SECONDS = 1
 _REMIND_SECONDS = 300
 _CONNECT_SECONDS = 10
-_FETCH_SECONDS = 120
 
 
 class Supply(Protocol):
@@ -106,13 +105,7 @@ class DaskPool:
         arguments = self._name, place, str(Path.cwd()), call, silence
         future = self._client.submit(remote.coverslip_unit, *arguments, workers=[place.machine], pure=False)
         try:
-            while not future.done():
-                if place.machine not in self._machines:
-                    raise MachineLost
-                with contextlib.suppress(TimeoutError):
-                    future.exception(_LOOK_SECONDS)
-                listen("progress", self._fractions.get(future.key, 0.0))
-            answer, log = future.result(_FETCH_SECONDS)
+            answer, log = self._await(future, place, listen)
         except (distributed.KilledWorker, CancelledError, OSError) as error:
             raise MachineLost from error
         finally:
@@ -120,6 +113,18 @@ class DaskPool:
         for line in log:
             listen("log", line)
         return answer
+
+    def _await(self, future: distributed.Future, place: Place, listen: Listener) -> tuple[bytes, remote.Log]:
+        """Dask would wait for a pinned unit's worker to return, even if it was lost with the result in hand."""
+        seconds = _LOOK_SECONDS
+        while place.machine in self._machines:
+            with contextlib.suppress(TimeoutError):
+                future.exception(_LOOK_SECONDS)  # Unlike `result`, this leaves no task behind when it times out.
+                return future.result(seconds)
+            listen("progress", self._fractions.get(str(future.key), 0.0))
+            if future.done():  # A large result takes longer to fetch.
+                seconds *= 2
+        raise MachineLost
 
     def clear(self) -> None:
         machines, self._machines = list(self._machines), {}

@@ -16,7 +16,8 @@ class Worker(distributed.Worker):
     def __init__(self, scheduler: str, **options: Any) -> None:
         if not options.get("interface"):
             options["host"] = get_ip(get_address_host(scheduler))
-        super().__init__(scheduler, **options | {"dashboard": False})
+        options["dashboard"] = False
+        super().__init__(scheduler, **options)
 
     def start_http_server(self, *_: Any, **__: Any) -> None:
         pass

@@ -51,8 +51,8 @@ class SlideFile:
     def row(self) -> dict[str, Any]:
         """Its row of `slides.csv`."""
         own = {"slide": self.name, "path": str(self.path), "status": self.status, "reason": self.reason}
-        own |= {"mpp": self.mpp, "mpp_source": self.mpp_source}
-        return own | {"scanner": self.scanner, "icc_profile": self.icc_profile} | self.measures
+        scale = {"mpp": self.mpp, "mpp_source": self.mpp_source}
+        return own | scale | {"scanner": self.scanner, "icc_profile": self.icc_profile} | self.measures
 
 
 def whole_slides(inputs: Sequence[Path]) -> list[Path]:
