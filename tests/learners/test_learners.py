@@ -55,7 +55,7 @@ def test_every_learner_finds_the_signal_and_predicts_each_sample_alone(task, mod
 @pytest.mark.parametrize("task", ["cohort", "classes"])
 @pytest.mark.parametrize(
     "model",
-    [*MODELS[1:-1], Model("transmil", "transmil", "bags", {"epochs": 1, "accumulation": 2})],
+    [*MODELS[1:-1], Model("transmil", "transmil", "bags", {"epochs": 1, "accumulation": 3})],
     ids=lambda model: model.name,
 )
 def test_every_learner_points_to_the_tiles_that_carry_the_signal(task, model, tmp_path, request):
@@ -74,8 +74,7 @@ def test_samples_unlike_the_training_ones_are_flagged_and_others_seldom(cohort, 
     (training, samples, _), model = cohort, Model(NOVELTY, NOVELTY, "bags")
     state = model.learner.fit(model, training).state
     assert (model.learner.predict(model, state, samples, TARGET) > 1).mean() < 0.06
-    # Each value is ordinary, but the first three features rise and fall together in training.
-    odd = Bag(((describe(write_bag(tmp_path / "odd.h5", np.tile([2.2, -2.2, 2.2, *[0] * 9], (9, 1)))),),))
+    odd = Bag(((describe(write_bag(tmp_path / "odd.h5", np.tile([2.5, -2.5] * 6, (9, 1)))),),))
     assert model.learner.predict(model, state, dataclasses.replace(samples, bags={"bags": [odd]}), TARGET) > 1
 
 

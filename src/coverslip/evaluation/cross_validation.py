@@ -17,6 +17,7 @@ from coverslip.learners.learner import DENSENET, NOVELTY, PAPER_HEADS, Fit, Mode
 from coverslip.outcomes.outcome import Arrays, Outcome
 from coverslip.runtime.hardware import memory_bytes, one_blas_thread
 from coverslip.runtime.workers import Failure, Workers, seats
+from coverslip.store.atomic import sweep
 
 FINAL = "final"
 """The name of the split that trains on everyone but the hold-out set, and scores that."""
@@ -100,10 +101,12 @@ def in_workers(folder: Path, memory_gb: float | None) -> Execute:
         )
         budget = memory_gb * 2**30 if memory_gb else max(0, 0.7 * memory_bytes() - len(places) * _WORKER_BYTES)
         units = [dataclasses.replace(unit, folder=folder, cache_bytes=int(budget / len(places))) for unit in units]
+        folder.mkdir(parents=True, exist_ok=True)
         with Workers(places) as workers:
             for unit, result in workers.map(run_unit, [unit for unit in units if not unit.path.exists()], "Training"):
                 if isinstance(result, Failure):
                     raise RunError(f"{unit.model.name} could not be trained: {result.reason}\n{result.details}".strip())
+        sweep(folder)
         return [load_unit(unit) for unit in units]
 
     return execute

@@ -16,7 +16,8 @@ from coverslip.errors import RunError
 from coverslip.learners.cache import cache
 from coverslip.learners.learner import Fit, Model, Training
 from coverslip.outcomes.outcome import Arrays
-from coverslip.runtime.hardware import one_blas_thread
+from coverslip.runtime.hardware import memory_bytes, one_blas_thread
+from coverslip.runtime.shared import require_visible
 from coverslip.store.atomic import replacing
 from coverslip.store.keys import checksum, digest
 
@@ -58,7 +59,7 @@ def code_digest() -> str:
 
 def fit_and_score(unit: FitUnit) -> tuple[Fit, np.ndarray]:
     learner, target = unit.model.learner, unit.training.outcome.target
-    cache.budget = unit.cache_bytes
+    cache.budget = min(unit.cache_bytes, int(0.7 * memory_bytes()))  # A cluster's worker may have less.
     with one_blas_thread():
         fit = learner.fit(unit.model, unit.training)
         scores = learner.predict(unit.model, fit.state, unit.scored, target) if len(unit.scored) else fit.scores[:0]
@@ -68,6 +69,7 @@ def fit_and_score(unit: FitUnit) -> tuple[Fit, np.ndarray]:
 
 
 def run_unit(unit: FitUnit) -> None:
+    require_visible(unit.folder)
     fit, scores = fit_and_score(unit)
     state = {f"state/{name}": value for name, value in fit.state.items()}
     save_arrays(unit.path, state | {"training": fit.scores, "held_out": fit.held_out, "scored": scores}, fit.notes)

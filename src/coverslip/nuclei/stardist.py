@@ -13,14 +13,12 @@ from typing import TYPE_CHECKING, Any
 from urllib.request import urlopen
 from zipfile import ZipFile
 
-from filelock import FileLock
-
 from coverslip.errors import InputError
 from coverslip.nuclei.model import NucleiModel
 from coverslip.nuclei.stars import Decoding
 from coverslip.runtime import Network
 from coverslip.runtime.hardware import cache_folder
-from coverslip.store.atomic import replacing_folder
+from coverslip.store.atomic import replacing_folder, taking_turns
 from coverslip.store.keys import checksum, digest
 
 if TYPE_CHECKING:
@@ -82,10 +80,9 @@ def load_stardist_release() -> NucleiModel:
     """The official H&E model, downloaded into the cache on first use."""
     folder = cache_folder() / "stardist" / RELEASE_NAME
     if not folder.is_dir():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder.with_suffix(".lock")):
+        with taking_turns(folder.with_suffix(".lock")):
             if not folder.is_dir():
-                with ZipFile(io.BytesIO(_download())) as archive, replacing_folder(folder) as draft:
+                with ZipFile(io.BytesIO(_download())) as archive, replacing_folder(folder, keep=True) as draft:
                     for member in archive.infolist():
                         if not member.is_dir():
                             (draft / Path(member.filename).name).write_bytes(archive.read(member))

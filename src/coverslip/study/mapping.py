@@ -18,7 +18,7 @@ from coverslip.outcomes.outcome import Arrays
 from coverslip.runtime.hardware import one_blas_thread
 from coverslip.runtime.progress import report_progress
 from coverslip.runtime.workers import Failure, Workers, seats
-from coverslip.store.atomic import storing
+from coverslip.store.atomic import storing, sweep
 from coverslip.store.contents import SlideEntry
 from coverslip.store.features import recorded
 from coverslip.store.keys import digest
@@ -65,6 +65,7 @@ def write_heat_maps(out: Path, scorings: Sequence[Scoring]) -> None:
         for _, result in workers.map(_write, units, "Painting heat maps"):
             if isinstance(result, Failure):
                 raise RunError(f"A heat map could not be made: {result.reason}\n{result.details}".strip())
+    sweep(out / "maps")
     return None
 
 

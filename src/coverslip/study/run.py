@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import logging
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,6 +24,7 @@ from coverslip.study.plan import Plan, models_of, plan_study
 from coverslip.study.preparation import entries, prepare
 from coverslip.study.record import final_model
 from coverslip.study.results import Results, result_tables, write_tables
+from coverslip.text import some
 
 logger = logging.getLogger(__name__)
 
@@ -61,6 +63,15 @@ def under_way() -> Iterator[None]:
         raise RunError(f"{error}\nFinished work is kept, so running again resumes.") from error
 
 
+def _require_unchanged(jobs: list[Job], fits: Path) -> None:
+    if changed := [job.file.name for job in jobs if job.missing_features()]:
+        shutil.rmtree(fits)
+        raise RunError(
+            f"While the models trained, the features of {some(changed)} were replaced by those of other slides with "
+            "the same names. Give each study a `store` of its own, and run again."
+        )
+
+
 def _model(plan: Plan, jobs: list[Job]) -> Results:
     from coverslip.study.reporting import Findings, write_study_report
 
@@ -69,6 +80,7 @@ def _model(plan: Plan, jobs: list[Job]) -> Results:
     fitted = cross_validate(
         models_of(study), cohort.samples, cohort.outcome, plan.splits, seed=study.seed, execute=execute
     )
+    _require_unchanged(jobs, study.out / "fits")
     saved = final_model(plan, fitted[FINAL])
     saved.save(study.out / "model")
     splits = {CV: folds} | ({HOLDOUT: [dataclasses.replace(final, name=HOLDOUT)]} if len(final.scored) else {})

@@ -35,11 +35,15 @@ class TransMil(Head):
         return self.out(self.norm(torch.cat([self._class_token(bag) for bag in hidden.split(list(sizes))])))
 
     def by_tile(self, hidden: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """By the last block's attention from the class token, which for one query needs no approximation."""
-        tokens = self._tokens(hidden)[: 1 + len(hidden)]
-        parts = [self.second.from_first(tokens[:1], chunk) for chunk in tokens[1:].split(_MANY_TOKENS // 8)]
-        attention = torch.cat([logits for logits, _ in parts], 1).softmax(1).mean(0)
-        return attention, torch.cat([self.out(self.norm(alone)) for _, alone in parts])
+        """The class token's attention in the last block, and the outputs for an endless bag of copies of each tile."""
+        attention = self.second.first_attention(self._tokens(hidden)[: 1 + len(hidden)])
+        return attention, torch.cat([self._among_copies(chunk) for chunk in hidden.split(_MANY_TOKENS // 8)])
+
+    def _among_copies(self, hidden: torch.Tensor) -> torch.Tensor:
+        kernel, bias = self._position_filter()
+        to_class, to_tile = self.first.among_copies(hidden)
+        later = self.second.among_copies((hidden + to_tile) * kernel.sum((1, 2, 3)) + bias)[0]
+        return self.out(self.norm(self.cls + to_class + later))
 
     def _class_token(self, hidden: torch.Tensor) -> torch.Tensor:
         return self.second.first_token(self._tokens(hidden)).float()
@@ -51,15 +55,16 @@ class TransMil(Head):
         return torch.cat([cls, self._encode_position(tokens, side)])
 
     def _encode_position(self, tokens: torch.Tensor, side: int) -> torch.Tensor:
+        kernel, bias = (own.to(tokens.dtype) for own in self._position_filter())
+        return _Depthwise.apply(tokens.view(side, side, HIDDEN), kernel).flatten(0, 1) + bias
+
+    def _position_filter(self) -> tuple[torch.Tensor, torch.Tensor]:
         """The input and its three convolutions add up to one convolution."""
         layers: list = list(self.position)
-        kernel = functional.pad(tokens.new_ones(1, 1), (3,) * 4)
+        kernel = functional.pad(self.cls.new_ones(1, 1), (3,) * 4)
         for margin, layer in enumerate(layers):
             kernel = kernel + functional.pad(layer.weight, (margin,) * 4)
-        bias = torch.stack([layer.bias for layer in layers]).sum(0)
-        return _Depthwise.apply(tokens.view(side, side, HIDDEN), kernel.to(tokens.dtype)).flatten(0, 1) + bias.to(
-            tokens.dtype
-        )
+        return kernel, torch.stack([layer.bias for layer in layers]).sum(0)
 
 
 class Block(nn.Module):
@@ -100,11 +105,17 @@ class Block(nn.Module):
         )
         return self._add(tokens[:1], mixed.reshape(1, HIDDEN))
 
-    def from_first(self, first: torch.Tensor, tokens: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """Heads × tokens logits of the attention of `first`, and what it would become by each token alone."""
-        (to_q, to_k, to_v), normed = self._weights(), self.norm(tokens)
-        logits = _SCALE * (_project(self.norm(first), to_q) @ to_k)[:, 0] @ normed.T
-        return logits, first + self.project(normed @ to_v.flatten(0, 1).T)
+    def first_attention(self, tokens: torch.Tensor) -> torch.Tensor:
+        """How the first token attends to the others, over all heads. One query needs no approximation."""
+        (to_q, to_k, _), normed = self._weights(), self.norm(tokens)
+        return (_SCALE * (_project(normed[:1], to_q) @ to_k)[:, 0] @ normed[1:].T).softmax(1).mean(0)
+
+    def among_copies(self, tokens: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """What the block adds to the class token, and to a token, when all other tokens are copies of that one."""
+        values, taps = _project(self.norm(tokens), self._weights()[2]), self.local.weight
+        gains = (1 + own.sum(2, keepdim=True) for own in (taps[..., _TAPS // 2 + 1 :], taps))
+        to_class, to_tile = (self.project((gain * values).transpose(0, 1).flatten(1)) for gain in gains)
+        return to_class, to_tile
 
     def _weights(self) -> tuple[torch.Tensor, ...]:
         return self.qkv.weight.view(3, _HEADS, _HEAD_WIDTH, HIDDEN).unbind()

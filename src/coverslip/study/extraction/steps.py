@@ -15,9 +15,9 @@ from coverslip.runtime import load_network
 from coverslip.runtime.progress import report_progress
 from coverslip.slides import Slide, open_slide
 from coverslip.slides.annotations import read_regions
-from coverslip.store.atomic import replacing, write_json
+from coverslip.store.atomic import replacing, storing, write_json
 from coverslip.study.extraction.order import Job
-from coverslip.study.extraction.storing import store_features, storing
+from coverslip.study.extraction.storing import store_features
 from coverslip.tissue import Tiles, clam_grid, find_tissue, read_tissue, tile_grid
 from coverslip.tissue.stain import estimate_stains
 
@@ -33,7 +33,7 @@ def process_slide(job: Job) -> None:
     with open_slide(job.file.path, job.file.mpp) as slide:
         tissue, missing = _tissue(job, slide), job.missing_features()
         if tissue.is_empty:
-            raise InputError(f"no usable tissue was found. {job.tissue_path('.jpg')} shows the decision.")
+            return
         if any(encoder.entry.name in missing for encoder in order.encoders):
             _embeddings(job, slide, tissue, missing)
         if PATHOMICS in missing or ((order.nuclei or order.pathomics) and not job.has_nuclei()):
@@ -54,9 +54,9 @@ def _tissue(job: Job, slide: Slide) -> MultiPolygon:
     )
     measures = {"tissue_mm2": found.area_mm2} | {f"share_{name}": share for name, share in found.artefacts.items()}
     with storing():
-        job.tissue_path(".json").unlink(
-            missing_ok=True
-        )  # It vouches for the other two, so it goes first and comes last.
+        # It vouches for the other two, so it goes first and comes last, unless another run has just written it.
+        if job.tissue_measures() is None:
+            job.tissue_path(".json").unlink(missing_ok=True)
         with replacing(job.tissue_path(".geojson")) as draft:
             found.write(draft)
         with replacing(job.tissue_path(".jpg")) as draft:

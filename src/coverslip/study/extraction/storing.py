@@ -1,29 +1,16 @@
 """Putting one slide's results in the store."""
 
-import contextlib
 import json
-from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
-from coverslip.errors import RunError
 from coverslip.slides import Slide
+from coverslip.store.atomic import storing
 from coverslip.store.features import write_features
 from coverslip.study.extraction.order import Job
 from coverslip.tissue import Tiles
-
-
-@contextlib.contextmanager
-def storing() -> Iterator[None]:
-    """A full disk is no fault of the slide, and must not shrink the cohort."""
-    try:
-        yield
-    except OSError as error:
-        raise RunError(
-            f"The store cannot be written ({error}). Make room and run again: finished work is kept."
-        ) from error
 
 
 def store_features(

@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from coverslip.cohort.files import find_named, find_slides, slide_key, slide_name
+from coverslip.cohort.files import find_named, slide_key, slide_name
 from coverslip.errors import InputError
 from coverslip.learners.learner import PAPER_HEADS, PATCHES, PATHOMICS
 from coverslip.store.atomic import write_text
 from coverslip.store.features import FEATURE_SUFFIXES
 from coverslip.store.table_reader import read_table
+from coverslip.study.extraction.survey import whole_slides
 from coverslip.study.file.proposal.cohort import cohort_lines, find_cohort
 from coverslip.study.file.proposal.columns import Line
 from coverslip.study.file.proposal.ids import names_an_id
@@ -69,7 +70,7 @@ def init(
 
 
 def _file_names(slides: Path | str | None, features: Path | str | None) -> dict[str, str]:
-    files = find_slides([Path(slides)]) if slides else find_named(Path(features or ""), FEATURE_SUFFIXES).values()
+    files = whole_slides([Path(slides)]) if slides else find_named(Path(features or ""), FEATURE_SUFFIXES).values()
     if not files:
         raise InputError(f"{slides} holds no slides.")
     return {slide_key(file.name): slide_name(file.name) for file in files}
