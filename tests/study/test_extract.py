@@ -11,6 +11,7 @@ import numpy as np
 import openslide
 import pandas as pd
 import pytest
+import shapely
 import torch
 from cohorts import write_study, write_table
 from huggingface_hub.constants import HF_HUB_CACHE
@@ -185,6 +186,43 @@ def test_regions_bound_the_tiles_and_a_slide_without_them_is_listed(tmp_path, ex
         found = extract(regions=tmp_path / "regions")
         assert set(stored(found.features["tiny"], "a")[1][:, 0]) == columns
     assert "no file of its regions" in found.slides[1]["reason"]
+
+
+def test_an_override_decides_one_slides_tissue_for_as_long_as_it_is_there(tmp_path, extract, caplog):
+    def covers(slide):
+        with h5py.File(folder / f"{slide}.h5") as file:
+            return dict(zip(map(tuple, file["coords"][:].tolist()), file["cover"][:].tolist(), strict=True))
+
+    write_aperio(tmp_path / "slides" / "a.svs", tissue())
+    write_aperio(tmp_path / "slides" / "pale.svs", np.full((512, 512, 3), 243, np.uint8))
+    (overrides := tmp_path / "overrides").mkdir()
+    (overrides / "pale.geojson").write_text(shapely.to_geojson(shapely.box(0, 0, 384, 192)))
+    (overrides / "b.geojson").touch()
+    found = extract(overrides=overrides)
+    folder = found.features["tiny"]
+    assert covers("pale") == {(0, 0): 0.75, (256, 0): 0.375}
+    assert [row.get("tissue_file") for row in found.slides] == [None, str(overrides / "pale.geojson")]
+    assert "no slide in use: b.geojson" in caplog.text
+    written = (folder / "a.h5").stat().st_mtime_ns
+    (overrides / "pale.geojson").unlink()
+    Image.fromarray(np.array([[0, 0], [0, 255]], np.uint8)).save(overrides / "pale.png")
+    extract(overrides=overrides)
+    assert covers("pale") == {(256, 256): 1}
+    assert "no usable tissue" in extract().slides[1]["reason"]
+    assert (folder / "a.h5").stat().st_mtime_ns == written
+
+
+def test_a_choice_for_fat_and_holes_has_its_own_folder_and_the_default_keeps_its_key(tmp_path):
+    ring = np.tile(tissue()[300:500, 300:500], (6, 6, 1))
+    ring[300:900, 300:900] = 243
+    path = write_aperio(tmp_path / "a.svs", ring)
+    for choice, area in (("auto", 0.27), ("keep", 0.36)):
+        found = coverslip.extract(path, tmp_path / "store", tiles={"fat_and_holes": choice})
+        assert found.slides[0]["tissue_mm2"] == pytest.approx(area, abs=0.01)
+    assert len(list(tmp_path.glob("store/tissue/*/a.geojson"))) == 2
+    assert (tmp_path / "store" / "tissue" / "auto-48326ce2").is_dir()
+    with pytest.raises(coverslip.InputError, match="own rule for holes"):
+        coverslip.extract(path, tmp_path / "store", tiles={"fat_and_holes": "drop", "tissue": "clam"})
 
 
 def test_pathomics_is_a_feature_set_with_names_and_a_table(tmp_path):

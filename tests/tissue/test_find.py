@@ -35,6 +35,42 @@ def test_a_small_biopsy_and_large_holes_are_kept_but_not_specks_and_small_holes(
     assert [kept[part].mean().round(1) for part in (fragment, speck, cavity, lumen)] == [1, 0, 0, 1]
 
 
+@pytest.mark.parametrize(("choice", "shares"), [("auto", [1, 1, 0]), ("keep", [1, 1, 1]), ("drop", [0, 0, 0])])
+def test_fat_and_holes_are_kept_or_dropped_as_chosen(tmp_path, choice, shares):
+    fat, lumen, cavity = disc(800, 1150, 180), disc(1100, 700, 40), disc(600, 600, 150)
+    walls = (np.indices(SECTION.shape) % 30 < 2).any(axis=0)  # cells of 60 µm, with walls of 4 µm
+    rgb = on_glass(stain(), SECTION & ~lumen & ~cavity & ~(fat & ~walls))
+    _, kept = decide(tmp_path, rgb, fat_and_holes=choice)
+    assert [kept[part].mean() for part in (fat, lumen, cavity)] == pytest.approx(shares, abs=0.15)
+    assert kept[SECTION & ~(fat | lumen | cavity)].mean() > 0.99
+    assert kept[~SECTION].mean() < 0.02
+
+
+@pytest.mark.parametrize(("choice", "share"), [("auto", 0), ("keep", 1)])
+def test_keeping_fat_bridges_broken_walls_at_the_edge(tmp_path, choice, share):
+    fat = SECTION & (np.arange(SIDE) > 1000)
+    corners = (np.indices(SECTION.shape) % 70 < 40).all(axis=0)  # all that shows of the walls, 60 µm apart
+    _, kept = decide(tmp_path, on_glass(stain(), SECTION & (~fat | corners)), fat_and_holes=choice)
+    assert kept[fat & ~corners].mean() == pytest.approx(share, abs=0.15)
+
+
+def test_keeping_holes_keeps_neither_ink_nor_the_glass_that_it_circles(tmp_path):
+    section, blot = disc(800, 800, 450), disc(800, 800, 100)
+    rgb = under(on_glass(stain(), section), disc(800, 800, 680, 100) | blot, (40, 160, 120))
+    _, kept = decide(tmp_path, rgb, fat_and_holes="keep")
+    assert overlap(kept, section & ~blot) > 0.95
+    assert not kept[blot].any()
+
+
+def test_supplied_outlines_are_the_tissue_whatever_their_class_but_for_artefacts(tmp_path):
+    drawn = {"Stroma": box(0, 0, 301, 200), None: box(301, 0, 500, 200), "Coverslip edge": box(0, 150, 900, 300)}
+    features = [{"geometry": area.__geo_interface__, "properties": {"class": name}} for name, area in drawn.items()]
+    (tmp_path / "a.geojson").write_text(json.dumps(features))
+    regions = MultiPolygon([box(100, 0, 900, 900)])
+    tissue, _ = decide(tmp_path, on_glass(stain()), supplied_mask=tmp_path / "a.geojson", regions=regions)
+    assert tissue.usable.equals(box(100, 0, 500, 150))
+
+
 @pytest.mark.parametrize("fill", [0, 255])
 def test_filled_areas_are_not_tissue_nor_glass(tmp_path, fill):
     rgb = on_glass(stain(), disc(400, 400, 200), glass=(232, 228, 222))

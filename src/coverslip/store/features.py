@@ -44,13 +44,19 @@ def write_features(
     about: Mapping[str, Any],
     geometry: Mapping[str, Any],
     names: Sequence[str] | None = None,
+    cover: np.ndarray | None = None,
 ) -> None:
-    """`about` goes on the file and `geometry` on `coords`, where CLAM and TRIDENT look for it. Pixels stay bytes."""
+    """`about` goes on the file and `geometry` on `coords`, where CLAM and TRIDENT look for it. Pixels stay bytes.
+
+    `cover` is the share of each tile that is tissue.
+    """
     dtype = np.uint8 if features.dtype == np.uint8 else np.float32
     with replacing(path) as draft, h5py.File(draft, "w", locking=False) as file:
         file.attrs.update({"coverslip_format": FORMAT_VERSION, **about})
         file.create_dataset("features", data=features, dtype=dtype).attrs["encoder"] = about["name"]
         file.create_dataset("coords", data=coords, dtype=np.int64).attrs.update(geometry)
+        if cover is not None:
+            file.create_dataset("cover", data=cover, dtype=np.float32)
         if names is not None:
             file.create_dataset("names", data=np.array(names, dtype=bytes), compression="gzip")
 

@@ -12,20 +12,28 @@ from shapely import MultiPolygon
 
 from coverslip.errors import InputError
 from coverslip.slides import Overview, Slide
-from coverslip.slides.annotations import valid_area
+from coverslip.slides.annotations import REGION_SUFFIXES, read_regions, valid_area
 from coverslip.tissue import clam
 from coverslip.tissue.files import write_tissue
-from coverslip.tissue.glass import stained, substantial, whiten, why_not_brightfield
+from coverslip.tissue.glass import (
+    stained,
+    substantial,
+    whiten,
+    why_not_brightfield,
+    with_fat_and_holes,
+    without_fat_and_holes,
+)
 from coverslip.tissue.histoqc import read_mask
 from coverslip.tissue.masks import paint, trace
 from coverslip.tissue.picture import draw_decision
-from coverslip.tissue.quality import find_artefacts
+from coverslip.tissue.quality import ARTEFACTS, find_artefacts
 
 log = logging.getLogger(__name__)
 
 OVERVIEW_MPP = 8.0
 MAX_OVERVIEW_PIXELS = 3_000_000
 
+FatAndHoles = Literal["auto", "keep", "drop"]
 _Decision = tuple[MultiPolygon, np.ndarray, dict[str, np.ndarray]]  # usable tissue, stained pixels, artefacts
 
 
@@ -48,19 +56,23 @@ def find_tissue(
     *,
     rule: Literal["auto", "clam"] = "auto",
     quality_control: bool = True,
+    fat_and_holes: FatAndHoles = "auto",
     supplied_mask: Path | None = None,
     regions: MultiPolygon | None = None,
 ) -> Tissue:
-    """Stained tissue, less artefacts, within `regions`. A supplied mask replaces both the rule and quality control."""
+    """Stained tissue, less artefacts, within `regions`. CLAM's rule has its own way with fat and holes.
+
+    A supplied mask, which is an image or a file of outlines, replaces both the rule and quality control.
+    """
     overview = _overview(slide, clam.DOWNSAMPLE * slide.mpp if rule == "clam" else OVERVIEW_MPP)
     if reason := why_not_brightfield(overview):
         raise InputError(f"{slide.path.name} is not a brightfield H&E image: {reason}. Supply its H&E scan instead.")
     if supplied_mask is not None:
-        mask = read_mask(supplied_mask, slide, overview)
-        artefacts: dict[str, np.ndarray] = {}
-        usable = trace(mask, overview)
+        usable, mask, artefacts = _as_supplied(slide, overview, supplied_mask)
+    elif rule == "clam":
+        usable, mask, artefacts = _by_clam(slide, overview, quality_control)
     else:
-        usable, mask, artefacts = (_by_clam if rule == "clam" else _by_colour)(slide, overview, quality_control)
+        usable, mask, artefacts = _by_colour(slide, overview, quality_control, fat_and_holes)
     usable = _within(_fit_to_bounds(usable, slide, overview), regions)
     stained_pixels = int(np.count_nonzero(mask)) or 1
     shares = {name: int(np.count_nonzero(part)) / stained_pixels for name, part in artefacts.items()}
@@ -78,12 +90,26 @@ def _overview(slide: Slide, mpp: float) -> Overview:
     return overview
 
 
-def _by_colour(slide: Slide, overview: Overview, quality_control: bool) -> _Decision:
+def _as_supplied(slide: Slide, overview: Overview, path: Path) -> _Decision:
+    if path.suffix.lower() in REGION_SUFFIXES:
+        # Stroma and necrosis are tissue too. Artefacts that were exported with the tissue, to be edited, are not.
+        drawn = read_regions(path, classes=[f"!{name.replace('_', ' ')}" for name in ARTEFACTS], bounds=slide.bounds)
+        return drawn, paint(drawn, overview), {}
+    mask = read_mask(path, slide, overview)
+    return trace(mask, overview), mask, {}
+
+
+def _by_colour(slide: Slide, overview: Overview, quality_control: bool, fat_and_holes: FatAndHoles) -> _Decision:
     section = whiten(overview)
     mask = stained(section)
     artefacts = find_artefacts(slide, overview, section, mask) if quality_control else {}
     spoiled = reduce(np.logical_or, artefacts.values(), np.zeros_like(mask))
-    return trace(substantial(mask & ~spoiled, section) if spoiled.any() else mask, overview), mask, artefacts
+    usable = substantial(mask & ~spoiled, section) if spoiled.any() else mask
+    if fat_and_holes == "keep":  # Only now, since the glass within a ring of ink is no hole.
+        usable = with_fat_and_holes(usable, section) & ~spoiled
+    elif fat_and_holes == "drop":
+        usable = without_fat_and_holes(usable, section)
+    return trace(usable, overview), mask, artefacts
 
 
 def _by_clam(slide: Slide, overview: Overview, quality_control: bool) -> _Decision:

@@ -14,6 +14,7 @@ MIN_PIECE_UM2 = 5_000
 MAX_HOLE_UM2 = 64_000
 MAX_FIELD_UM2 = 100_000
 GAP_UM = 32
+FAT_WALL_UM, FAT_CELL_UM = 32, 200
 
 _BLACK, _DARK, _OPAQUE = 6, 60, 128
 _USUAL_GLASS = (245.0, 245.0, 245.0)
@@ -77,12 +78,28 @@ def whiten(overview: Overview) -> Section:
 
 def stained(section: Section) -> np.ndarray:
     """Coloured or dark pixels as pieces of tissue, with their narrow gaps and small holes."""
-    # Stain absorbs green the most. The halo of mounting medium is yellow, and dirt is grey or bluish.
-    faint = (section.chroma >= FAINT_CHROMA) & (section.green < section.blue) & (section.green <= section.red)
-    mask = substantial(close(faint | section.clear, GAP_UM / 2 / section.mpp), section)
+    mask = substantial(close(_coloured(section), GAP_UM / 2 / section.mpp), section)
     if mask.any() and mask.size * section.mpp**2 <= MAX_FIELD_UM2:
         return section.scanned  # one field of view: any gap in it is as small as the holes that are filled
     return fill_holes(mask, MAX_HOLE_UM2 / section.mpp**2) & section.scanned
+
+
+def with_fat_and_holes(mask: np.ndarray, section: Section) -> np.ndarray:
+    """The mask and all that it encloses. Faint walls show only in part, so gaps the size of a fat cell are bridged."""
+    return fill_holes(close(mask, FAT_CELL_UM / 2 / section.mpp), np.inf) & section.scanned
+
+
+def without_fat_and_holes(mask: np.ndarray, section: Section) -> np.ndarray:
+    """The mask less its glass, but for narrow gaps, and less the thin walls of fat cells."""
+    # Walls go first: once gaps are bridged, a mesh of small fat cells is solid too.
+    solid = thick_parts(_coloured(section), FAT_WALL_UM / 2 / section.mpp)
+    return substantial(mask & close(solid, GAP_UM / 2 / section.mpp), section)
+
+
+def _coloured(section: Section) -> np.ndarray:
+    # Stain absorbs green the most. The halo of mounting medium is yellow, and dirt is grey or bluish.
+    faint = (section.chroma >= FAINT_CHROMA) & (section.green < section.blue) & (section.green <= section.red)
+    return faint | section.clear
 
 
 def substantial(mask: np.ndarray, section: Section) -> np.ndarray:

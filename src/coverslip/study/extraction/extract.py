@@ -48,15 +48,16 @@ def extract(
     regions: Path | str | None = None,
     region_classes: Sequence[str] | None = None,
     masks: Path | str | None = None,
+    overrides: Path | str | None = None,
     tiles: Mapping[str, Any] | None = None,
     cells: Mapping[str, Any] | None = None,
     cluster: str | None = None,
 ) -> Extraction:
     """Find tissue in slides (files or folders), and store what is asked for. Run again, it does only what is missing.
 
-    `slide_mpp` is the scale of slides that carry none. `tiles` and `cells` take the keys of a study file's
-    `[tiles]` and `[pathomics]`. `cluster` is the address of a Dask scheduler. A slide that cannot be used is listed
-    with its reason, and the rest go on.
+    `slide_mpp` is the scale of slides that carry none. `regions`, `masks` and `overrides` are as in a study file's
+    `[cohort]`, and `tiles` and `cells` take the keys of its `[tiles]` and `[pathomics]`. `cluster` is the address of a
+    Dask scheduler. A slide that cannot be used is listed with its reason, and the rest go on.
     """
     paths = whole_slides([Path(own) for own in ([inputs] if isinstance(inputs, Path | str) else inputs)])
     if not paths:
@@ -74,6 +75,7 @@ def extract(
         regions=Path(regions) if regions else None,
         region_classes=list(region_classes) if region_classes else None,
         masks=Path(masks) if masks else None,
+        overrides=Path(overrides) if overrides else None,
     )
     with connected(cluster, ClusterSection()):
         surveyed = assign_jobs(order, survey_slides([SlideFile(path, slide_mpp) for path in paths]))

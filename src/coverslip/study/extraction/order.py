@@ -38,6 +38,8 @@ class Order:
     regions: Path | None = None
     region_classes: list[str] | None = None
     masks: Path | None = None
+    overrides: Path | None = None
+    """No part of the settings: an override is an input of its own slide, and leaves the others' results valid."""
 
     @cached_property
     def nuclei_model(self) -> "NucleiModel | None":
@@ -59,6 +61,8 @@ class Order:
     @cached_property
     def tissue_settings(self) -> dict[str, Any]:
         rule = {"rule": self.tiles.tissue, "quality_control": self.tiles.quality_control}
+        if self.tiles.fat_and_holes != "auto":  # Stores and saved models that lack the key mean this default.
+            rule["fat_and_holes"] = self.tiles.fat_and_holes
         regions = self.regions and sorted(name.casefold() for name in self.region_classes or ["*"])
         return {"method": _METHODS["tissue"], "regions": regions} | ({"rule": "supplied"} if self.masks else rule)
 
@@ -75,7 +79,7 @@ class Order:
     @cached_property
     def feature_settings(self) -> dict[str, dict[str, Any]]:
         """All that decides each feature set. Device and precision are no part of it."""
-        tiles = self.tiles.model_dump(exclude={"tissue", "quality_control"}) | {"icc": "ignored"}
+        tiles = self.tiles.model_dump(exclude={"tissue", "quality_control", "fat_and_holes"}) | {"icc": "ignored"}
         shared = {"method": _METHODS["embedding"], "tissue": self.tissue_settings, "tiles": tiles}
         found = {encoder.entry.name: shared | {"encoder": encoder.identity} for encoder in self.encoders}
         if self.pathomics:
@@ -115,6 +119,7 @@ class Job:
     file: SlideFile
     regions: Path | None = None
     mask: Path | None = None
+    """The slide's override, or else its HistoQC mask."""
     nuclei: Path | None = None
     epithelium: Path | None = None
 

@@ -50,7 +50,12 @@ def _tissue(job: Job, slide: Slide) -> MultiPolygon:
     tiles = job.order.tiles
     regions = job.regions and read_regions(job.regions, classes=job.order.region_classes, bounds=slide.bounds)
     found = find_tissue(
-        slide, rule=tiles.tissue, quality_control=tiles.quality_control, supplied_mask=job.mask, regions=regions
+        slide,
+        rule=tiles.tissue,
+        quality_control=tiles.quality_control,
+        fat_and_holes=tiles.fat_and_holes,
+        supplied_mask=job.mask,
+        regions=regions,
     )
     measures = {"tissue_mm2": found.area_mm2} | {f"share_{name}": share for name, share in found.artefacts.items()}
     with storing():

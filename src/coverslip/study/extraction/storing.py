@@ -44,4 +44,5 @@ def store_features(
             about=about,
             geometry=geometry | scale,
             names=names,
+            cover=tiles.cover[rows],
         )

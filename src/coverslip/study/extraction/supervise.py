@@ -22,6 +22,7 @@ from coverslip.tissue import histoqc_mask
 
 logger = logging.getLogger(__name__)
 
+_OVERRIDE_SUFFIXES = (*ANNOTATION_SUFFIXES, ".png", ".tif", ".tiff")
 _MAX_ENLARGEMENT = 2.1
 _COARSEST_FOR_NUCLEI = 1.05
 _WORKER_BYTES = 1500 << 20
@@ -40,16 +41,25 @@ def assign_jobs(order: Order, files: Sequence[SlideFile]) -> list[Job]:
             "epithelium": (order.cells.epithelium, ANNOTATION_SUFFIXES),
         }
     found = {kind: (folder, find_named(folder, suffixes)) for kind, (folder, suffixes) in folders.items() if folder}
+    overrides = _overrides(order.overrides, files) if order.overrides else {}
     jobs = []
     for file in files:
         try:
-            jobs.append(_job(order, file, found) if file.status == OK else Job(order, file))
+            jobs.append(_job(order, file, found, overrides.get(file.key)) if file.status == OK else Job(order, file))
         except InputError as error:
             jobs.append(Job(order, file.set_aside(str(error))))
     return jobs
 
 
-def _job(order: Order, file: SlideFile, found: dict[str, tuple[Path, dict[str, Path]]]) -> Job:
+def _overrides(folder: Path, files: Sequence[SlideFile]) -> dict[str, Path]:
+    """By the slide's key. No slide needs one, so only a warning can show that a file is misnamed."""
+    paths = find_named(folder, _OVERRIDE_SUFFIXES)
+    if stray := sorted(paths[key].name for key in paths.keys() - {file.key for file in files}):
+        logger.warning("These overrides in %s have the name of no slide in use: %s.", folder, some(stray))
+    return paths
+
+
+def _job(order: Order, file: SlideFile, found: dict[str, tuple[Path, dict[str, Path]]], override: Path | None) -> Job:
     assert file.mpp
     if order.encoders and file.mpp > _MAX_ENLARGEMENT * order.tiles.mpp:
         raise InputError(
@@ -67,7 +77,7 @@ def _job(order: Order, file: SlideFile, found: dict[str, tuple[Path, dict[str, P
     for kind, (folder, paths) in found.items():
         if file.key not in paths:
             raise InputError(f"{folder} has no file of its {kind}.")
-    mask = order.masks and histoqc_mask(order.masks, file.path)
+    mask = override or (order.masks and histoqc_mask(order.masks, file.path))
     return Job(order, file, mask=mask, **{kind: paths[file.key] for kind, (_, paths) in found.items()})
 
 
@@ -96,9 +106,12 @@ def _is_blank(job: Job) -> bool:
 
 
 def _concluded(job: Job, failure: Failure | None) -> Job:
-    file = dataclasses.replace(job.file, measures=job.tissue_measures() or {})
+    file = dataclasses.replace(job.file, measures=job.tissue_measures() or {}, tissue_file=job.mask)
     if file.measures.get("tissue_mm2") == 0:
-        file = file.set_aside(f"no usable tissue was found. {job.tissue_path('.jpg')} shows the decision.")
+        file = file.set_aside(
+            f"no usable tissue was found. {job.tissue_path('.jpg')} shows the decision. "
+            "If it is wrong, outline the tissue in a file among `overrides`."
+        )
     elif failure:
         file = file.set_aside(failure)
     return dataclasses.replace(job, file=file)

@@ -34,6 +34,8 @@ class SlideFile:
     measures: dict[str, Any] = dataclasses.field(default_factory=dict)
     scanner: str = ""
     icc_profile: bool | None = None
+    tissue_file: Path | None = None
+    """The user's mask or outlines, where they took the place of tissue finding."""
 
     @cached_property
     def name(self) -> str:
@@ -52,7 +54,8 @@ class SlideFile:
         """Its row of `slides.csv`."""
         own = {"slide": self.name, "path": str(self.path), "status": self.status, "reason": self.reason}
         scale = {"mpp": self.mpp, "mpp_source": self.mpp_source}
-        return own | scale | {"scanner": self.scanner, "icc_profile": self.icc_profile} | self.measures
+        supplied = {"tissue_file": str(self.tissue_file)} if self.tissue_file else {}
+        return own | scale | {"scanner": self.scanner, "icc_profile": self.icc_profile} | self.measures | supplied
 
 
 def whole_slides(inputs: Sequence[Path]) -> list[Path]:

@@ -33,6 +33,9 @@ class CohortSection(Section):
         None, "The classes of outline that are tumour. By default, all are. `!Name` cuts one out."
     )
     masks: Place | None = key(None, "HistoQC's output folder, whose masks replace tissue finding and quality control.")
+    overrides: Place | None = key(
+        None, "A folder of outlines or masks that replace the tissue decision, for only those slides that have one."
+    )
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -42,8 +45,8 @@ class CohortSection(Section):
             raise ValueError(f"`coding` names {stray[0]!r}, which is not among `covariates`")
         if stray := [name for name in self.features if "+" in name or name == "pathomics"]:
             raise ValueError(f"{stray[0]!r} cannot name a folder of features: '+' and 'pathomics' are taken")
-        if (self.regions or self.masks) and self.features:
-            raise ValueError("`regions` and `masks` apply to slides, and cannot be applied to ready-made `features`")
+        if (self.regions or self.masks or self.overrides) and self.features:
+            raise ValueError("`regions`, `masks` and `overrides` apply to slides, and not to ready-made `features`")
         if self.region_classes and not self.regions:
             raise ValueError("`region_classes` needs `regions`")
         return self

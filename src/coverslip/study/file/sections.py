@@ -64,7 +64,16 @@ class TilesSection(Section):
     min_cover: float = key(0.25, "The share of a tile that must be tissue.", gt=0, le=1)
     tissue: Literal["auto", "clam"] = key("auto", "Coverslip's rule for tissue and tiles, or CLAM's.")
     quality_control: bool = key(True, "Mask pen, blur, bubbles, folds and coverslip edges.")
+    fat_and_holes: Literal["auto", "keep", "drop"] = key(
+        "auto", "Whether fat, lumens and tears count as tissue. `auto` keeps those under 0.064 mm², as fat cells are."
+    )
     normalise_stain: bool = key(False, "Give encoders Macenko-normalised tiles.")
+
+    @model_validator(mode="after")
+    def _has_one_rule_for_holes(self) -> Self:
+        if self.tissue == "clam" and self.fat_and_holes != "auto":
+            raise ValueError('CLAM has its own rule for holes, so `fat_and_holes` needs `tissue = "auto"`')
+        return self
 
 
 class PathomicsSection(Section):
