@@ -3,6 +3,7 @@ import openpyxl
 import pytest
 
 from coverslip import InputError
+from coverslip.cohort.case_mix import traits
 from coverslip.cohort.clinical import Clinical
 from coverslip.cohort.covariates import choose_coding
 from coverslip.cohort.follow_up import Times, read_events, read_follow_up
@@ -192,6 +193,12 @@ def test_times_that_only_the_dead_have_are_refused():
 )
 def test_covariates_are_coded_sensibly(cells, expected):
     np.testing.assert_array_equal(choose_coding(column(*cells)).encode(column(*cells)), expected)
+
+
+def test_a_category_named_none_is_counted_apart_from_missing_values():
+    therapy = column("None", "none", "Radiation", None)
+    found = {trait.name: trait.mean for trait in traits([choose_coding(therapy)], {"x": therapy}, np.arange(4))}
+    assert found == {"x: none": 0.5, "x: radiation": 0.25, "x: missing": 0.25}
 
 
 def test_a_stray_word_does_not_turn_a_number_into_categories():

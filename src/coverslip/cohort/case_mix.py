@@ -38,7 +38,7 @@ def traits(codings: Sequence[Coding], columns: Mapping[str, Column], rows: np.nd
                 share(f"{coding.name}: {level:g}", int((known == level).sum()), len(rows)) for level in np.unique(known)
             ]
         else:
-            counts = Counter(canonical(column.cells[row]) for row in rows)
+            counts = Counter(canonical(column.cells[row] or "") for row in rows)
             found += [share(f"{coding.name}: {level}", counts[level], len(rows)) for level in coding.levels]
         if missing := len(rows) - len(known):
             found.append(share(f"{coding.name}: missing", missing, len(rows)))
