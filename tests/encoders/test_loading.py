@@ -152,6 +152,13 @@ def test_code_in_a_checkpoint_or_beside_it_is_never_run(tmp_path):
         find_encoder("lab/custom", {"lab/custom": tmp_path}).network.build()
 
 
+@pytest.mark.parametrize("text", ['{"weight_map": {"a": "mod', "{}"])
+def test_a_damaged_list_of_shards_is_refused(tmp_path, text):
+    (tmp_path / "model.safetensors.index.json").write_text(text)
+    with pytest.raises(InputError, match=r"index\.json is damaged"):
+        find_encoder("uni", {"uni": tmp_path})
+
+
 def test_an_encoder_is_known_by_its_weights_and_not_by_their_place(tmp_path):
     first, second = (find_encoder("a", {"a": write_tiny_encoder(tmp_path / name)}) for name in "xy")
     assert first.identity == second.identity

@@ -1,7 +1,6 @@
 """From an encoder's name to its entry and its files."""
 
 import dataclasses
-import difflib
 import json
 import re
 from collections.abc import Mapping
@@ -17,6 +16,7 @@ from coverslip.errors import InputError
 from coverslip.runtime import Network
 from coverslip.runtime.shared import require_visible
 from coverslip.store.keys import digest
+from coverslip.text import nearest
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _PILLOW_FILTERS = {1: "lanczos", 2: "bilinear", 3: "bicubic"}
@@ -95,9 +95,8 @@ def _repo(name: str) -> str:
         return entry.repo
     if _HUB_ID.fullmatch(name):
         return name
-    nearest = difflib.get_close_matches(name.casefold(), CATALOGUE, 1)
     raise InputError(
-        f"There is no encoder named {name!r}.{f' Did you mean {nearest[0]!r}?' if nearest else ''} "
+        f"There is no encoder named {name!r}.{nearest(name, CATALOGUE)} "
         "`coverslip encoders` lists the names. A hub id such as facebook/dinov2-small works too."
     )
 

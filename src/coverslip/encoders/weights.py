@@ -34,9 +34,11 @@ def checkpoint_files(folder: Path) -> list[Path]:
 def _shards(checkpoint: Path) -> list[Path]:
     if checkpoint.suffix != ".json":
         return [checkpoint]
-    return [
-        checkpoint.parent / name for name in sorted(set(json.loads(checkpoint.read_bytes())["weight_map"].values()))
-    ]
+    try:
+        names = set(json.loads(checkpoint.read_bytes())["weight_map"].values())
+    except (ValueError, KeyError) as error:
+        raise InputError(f"{checkpoint} is damaged ({error!r}). Copy it again from the model's page.") from error
+    return [checkpoint.parent / name for name in sorted(names)]
 
 
 def cached_folder(repo: str) -> Path | None:
