@@ -49,6 +49,17 @@ def test_outlines_with_no_area_leave_the_shape_features_alone():
     np.testing.assert_array_equal([alone[name] for name in names], [among[name] for name in names])
 
 
+def test_a_nucleus_with_no_cytoplasm_is_left_out_of_the_cytoplasms_texture():
+    rings = [ellipse(x, 30, 4) for x in range(8, 60, 12)]
+    tile = tile_of(rings)
+    labels = tile.labels.copy()
+    labels[118:122, 30:34] = 6  # wholly within the first
+    crowded = tile_of([*rings, ellipse(8, 30, 0.5)], labels=labels, grey=tile.grey)
+    expected = describe_tile(tile, ["cytoplasm_texture"])
+    assert np.isfinite(expected).all()
+    np.testing.assert_array_equal(describe_tile(crowded, ["cytoplasm_texture"]), expected)
+
+
 def test_three_nuclei_are_too_few_for_texture_and_graphs():
     families = ["nuclear_texture", "cytoplasm_texture", "cluster_graph", "fedeg", "diversity", "run_length"]
     assert np.isnan(describe_tile(tile_of([ellipse(x, 30, 2) for x in (20, 25, 30)]), families)).all()
