@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 import tifffile
@@ -7,7 +5,7 @@ from shapely import MultiPolygon, box
 
 from coverslip.slides import open_slide
 from coverslip.tissue import tile_grid
-from coverslip.tissue.stain import Stains, estimate_stains, stains_of
+from coverslip.tissue.stain import estimate_stains, stains_of
 
 TARGET = np.array([[0.5626, 0.7201, 0.4062], [0.2159, 0.8012, 0.5581]])
 OTHER_LAB = np.array([[0.65, 0.70, 0.29], [0.30, 0.83, 0.47]])
@@ -56,11 +54,11 @@ def test_a_degenerate_slide_is_logged_and_left_alone(rgb, caplog):
     assert np.array_equal(stains.red(rgb), rgb[..., 0])
 
 
-def test_a_slide_smaller_than_its_tile_gives_one_answer_that_survives_json(tmp_path):
+def test_a_slide_smaller_than_its_tile_gives_one_answer(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", stained_with(OTHER_LAB, side=400))
     with open_slide(tmp_path / "a.tif", mpp=0.5) as slide:
         tiles = tile_grid(MultiPolygon([box(0, 0, 400, 400)]), side=512, mpp=0.5)
         stains = estimate_stains(slide, tiles)
         assert estimate_stains(slide, tiles.take(slice(0))).fallback
-        assert Stains.from_json(json.loads(json.dumps(stains.to_json()))) == estimate_stains(slide, tiles)
+        assert stains == estimate_stains(slide, tiles)
     assert stains.eosin == pytest.approx(OTHER_LAB[1], abs=0.02)

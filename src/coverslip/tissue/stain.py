@@ -1,9 +1,8 @@
 """Macenko's stain normalisation, estimated once per slide."""
 
 import logging
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import cv2
 import numpy as np
@@ -43,15 +42,6 @@ class Stains:
         if self.fallback:
             return np.ascontiguousarray(rgb[..., 0])
         return _recolour(rgb, self._transform[:1]).reshape(rgb.shape[:-1])
-
-    def to_json(self) -> dict[str, Any]:
-        """Plain lists, numbers and strings."""
-        return {key: list(value) if isinstance(value, tuple) else value for key, value in asdict(self).items()}
-
-    @classmethod
-    def from_json(cls, values: dict[str, Any]) -> "Stains":
-        """The inverse of `to_json`."""
-        return cls(tuple(values["haematoxylin"]), tuple(values["eosin"]), tuple(values["maxima"]), values["fallback"])
 
     @cached_property
     def _transform(self) -> np.ndarray:

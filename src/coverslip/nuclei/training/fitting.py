@@ -54,7 +54,6 @@ def fit(
     *,
     steps: int,
     teacher: nn.Module | None = None,
-    peak: float = LEARNING_RATE,
     on_step: Callable[[], None],
 ) -> None:
     """Trains `network` in place, and leaves it in evaluation mode."""
@@ -77,7 +76,7 @@ def fit(
     network.train()
     advance = _replayed(step) if cuda else step
     for done in range(steps):
-        rate.fill_(peak * min((done + 1) / (0.03 * steps), 1 - done / steps))
+        rate.fill_(LEARNING_RATE * min((done + 1) / (0.03 * steps), 1 - done / steps))
         advance()
         on_step()
     network.eval()

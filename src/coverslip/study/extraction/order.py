@@ -43,11 +43,15 @@ class Order:
 
     @cached_property
     def nuclei_model(self) -> "NucleiModel | None":
-        if not (self.nuclei or self.pathomics) or self.cells.nuclei:
+        if not self.needs_nuclei or self.cells.nuclei:
             return None
         from coverslip.nuclei import load_model
 
         return load_model(self.cells.model)
+
+    @property
+    def needs_nuclei(self) -> bool:
+        return self.nuclei or self.pathomics
 
     @property
     def filters_cells(self) -> bool:
@@ -145,7 +149,7 @@ class Job:
 
     def entry(self, patient: str) -> SlideEntry:
         file, order = self.file, self.order
-        nuclei = self.nuclei_path if order.nuclei or order.pathomics else None
+        nuclei = self.nuclei_path if order.needs_nuclei else None
         tissue = self.tissue_path(".geojson")
         return SlideEntry(file.name, patient, file.path, file.mpp, tissue, nuclei, self.regions, order.region_classes)
 
@@ -161,9 +165,8 @@ class Job:
     def has_nuclei(self) -> bool:
         from coverslip.nuclei import read_nuclei_metadata
 
-        return self.nuclei_path.exists() and read_nuclei_metadata(self.nuclei_path).get("source") == self.source(
-            "nuclei"
-        )
+        stored = read_nuclei_metadata(self.nuclei_path) if self.nuclei_path.exists() else {}
+        return stored.get("source") == self.source("nuclei")
 
     def missing_features(self) -> list[str]:
         stored = {name: recorded(self.features_path(name)).get("source") for name in self.order.feature_folders}
@@ -173,4 +176,4 @@ class Job:
         measures = self.tissue_measures()
         if not measures or not measures["tissue_mm2"] or self.missing_features():
             return False
-        return not (self.order.nuclei or self.order.pathomics) or self.has_nuclei()
+        return not self.order.needs_nuclei or self.has_nuclei()

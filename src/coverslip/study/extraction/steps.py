@@ -36,7 +36,7 @@ def process_slide(job: Job) -> None:
             return
         if any(encoder.entry.name in missing for encoder in order.encoders):
             _embeddings(job, slide, tissue, missing)
-        if PATHOMICS in missing or ((order.nuclei or order.pathomics) and not job.has_nuclei()):
+        if PATHOMICS in missing or (order.needs_nuclei and not job.has_nuclei()):
             nuclei = _nuclei(job, slide, tissue)
             if PATHOMICS in missing:
                 _pathomics(job, slide, tissue, nuclei)

@@ -31,9 +31,8 @@ _THREADS_EACH = 4
 
 def assign_jobs(order: Order, files: Sequence[SlideFile]) -> list[Job]:
     """A job for each file. One that lacks a companion file, or is too coarse for the order, is set aside."""
-    wants_cells = order.nuclei or order.pathomics
     folders: dict[str, tuple[Path | None, Sequence[str]]] = {"regions": (order.regions, ANNOTATION_SUFFIXES)}
-    if wants_cells:
+    if order.needs_nuclei:
         from coverslip.nuclei import NUCLEI_SUFFIXES
 
         folders |= {
@@ -70,7 +69,7 @@ def _job(order: Order, file: SlideFile, found: dict[str, tuple[Path, dict[str, P
             f"at {file.mpp:.3g} µm/px it is too coarse for patches at {order.patches.mpp:g}. "
             "Raise `mpp` under [densenet]."
         )
-    if (order.nuclei or order.pathomics) and file.mpp > _COARSEST_FOR_NUCLEI:
+    if order.needs_nuclei and file.mpp > _COARSEST_FOR_NUCLEI:
         raise InputError(
             f"at {file.mpp:.3g} µm/px it is too coarse to show nuclei. Set `pathomics = false` under [models]."
         )
