@@ -64,7 +64,7 @@ class Order:
 
     @cached_property
     def tissue_settings(self) -> dict[str, Any]:
-        rule = {"rule": self.tiles.tissue, "quality_control": self.tiles.quality_control}
+        rule: dict[str, Any] = {"rule": self.tiles.tissue, "quality_control": self.tiles.quality_control}
         if self.tiles.fat_and_holes != "auto":  # Stores and saved models that lack the key mean this default.
             rule["fat_and_holes"] = self.tiles.fat_and_holes
         regions = self.regions and sorted(name.casefold() for name in self.region_classes or ["*"])
