@@ -116,6 +116,7 @@ def _slide_options(add: Callable[..., Any]) -> None:
     add("--weights", metavar="NAME=DIR", action=_Pairs, help="a folder that holds an encoder's files")
     add("--regions", metavar="DIR", help="tumour outlines, one file per slide")
     add("--masks", metavar="DIR", help="HistoQC's output, in place of tissue finding")
+    add("--overrides", metavar="DIR", help="outlines or masks of tissue, for only the slides that need one")
     _cluster_option(add)
 
 

@@ -66,6 +66,10 @@ def _images(about: Mapping[str, Any]) -> Iterator[str]:
     masked = ", and pen, blur, bubbles, folds and coverslip edges were masked" * tiles["quality_control"]
     found = "taken from supplied masks" if cohort["masks"] else f"found by {rule}{masked}"
     yield f"Slides were read with tifffile or OpenSlide <openslide>, without colour management. Tissue was {found}."
+    if not cohort["masks"] and (choice := tiles.get("fat_and_holes", "auto")) != "auto":
+        yield f"Fat and holes were {'counted as tissue' if choice == 'keep' else 'left out'}."
+    if cohort.get("overrides"):
+        yield "For some slides, supplied outlines or masks replaced that decision."
     if cohort["regions"]:
         yield "Only tissue within annotated regions was used."
     if encoders := [name for name in extracted if name not in (PATHOMICS, PATCHES)]:

@@ -36,7 +36,7 @@ def quality_section(
         columns = ["Features", "AUC", "Hospitals", "Patients"]
         blocks.append(Table("Do the features show the hospital?", pd.DataFrame(rows, columns=columns), note))
     if artefacts.size:
-        blocks.append(_artefacts(artefacts))
+        blocks.append(_artefacts(artefacts.dropna()))  # An overridden slide has no shares.
     if pictures:
         note = "The slides that lost most to artefacts come first. The store has a picture of every slide."
         blocks.append(Gallery("Tissue", pictures, note))

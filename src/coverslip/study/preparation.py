@@ -36,6 +36,7 @@ def order_for(study: Study, encoders: Sequence[ReadyEncoder]) -> Order:
         regions=study.cohort.regions,
         region_classes=study.cohort.region_classes,
         masks=study.cohort.masks,
+        overrides=study.cohort.overrides,
     )
 
 

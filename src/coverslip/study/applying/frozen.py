@@ -35,8 +35,8 @@ def difference(saved: SavedModel, member: str, file: FeatureFile) -> str | None:
 
 
 def _first_difference(wanted: Mapping[str, Any], found: Mapping[str, Any], path: str = "") -> str | None:
-    for key in (key for key in wanted if key in found or path):
-        ours, theirs = wanted[key], found.get(key)
+    for key in {**wanted, **found} if path else [key for key in wanted if key in found]:
+        ours, theirs = wanted.get(key), found.get(key)
         if isinstance(ours, dict) and isinstance(theirs, dict):
             if inner := _first_difference(ours, theirs, f"{path}{key}."):
                 return inner
@@ -97,6 +97,7 @@ def _by_encoder_names(saved: SavedModel, needed: list[str]) -> SavedModel:
         about["tiles"] = about["tiles"] | {key: value for key, value in tiles.items() if key in about["tiles"]}
         if tissue["rule"] != "supplied":
             about["tiles"] |= {"tissue": tissue["rule"], "quality_control": tissue["quality_control"]}
+            about["tiles"] |= {"fat_and_holes": tissue.get("fat_and_holes", "auto")}
         about["cohort"] = about["cohort"] | {"regions": tissue["regions"], "masks": tissue["rule"] == "supplied"}
     members = {label: [names.get(name, name) for name in own] for label, own in about["feature_sets"].items()}
     about["feature_sets"] = {"+".join(own): own for own in members.values()}

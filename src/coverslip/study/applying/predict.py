@@ -89,6 +89,7 @@ class TrainedModel:
         weights: Mapping[str, Place] | None = None,
         regions: Place | None = None,
         masks: Place | None = None,
+        overrides: Place | None = None,
         nuclei: Place | None = None,
         epithelium: Place | None = None,
         cluster: str | None = None,
@@ -118,6 +119,7 @@ class TrainedModel:
                     slide=slide,
                     regions=_path(regions),
                     masks=_path(masks),
+                    overrides=_path(overrides),
                 ),
                 models=ModelsSection.model_construct(
                     weights={name: Path(own) for name, own in (weights or {}).items()}
