@@ -38,14 +38,20 @@ class Order:
     regions: Path | None = None
     region_classes: list[str] | None = None
     masks: Path | None = None
+    overrides: Path | None = None
+    """No part of the settings: an override is an input of its own slide, and leaves the others' results valid."""
 
     @cached_property
     def nuclei_model(self) -> "NucleiModel | None":
-        if not (self.nuclei or self.pathomics) or self.cells.nuclei:
+        if not self.needs_nuclei or self.cells.nuclei:
             return None
         from coverslip.nuclei import load_model
 
         return load_model(self.cells.model)
+
+    @property
+    def needs_nuclei(self) -> bool:
+        return self.nuclei or self.pathomics
 
     @property
     def filters_cells(self) -> bool:
@@ -58,7 +64,9 @@ class Order:
 
     @cached_property
     def tissue_settings(self) -> dict[str, Any]:
-        rule = {"rule": self.tiles.tissue, "quality_control": self.tiles.quality_control}
+        rule: dict[str, Any] = {"rule": self.tiles.tissue, "quality_control": self.tiles.quality_control}
+        if self.tiles.fat_and_holes != "auto":  # Stores and saved models that lack the key mean this default.
+            rule["fat_and_holes"] = self.tiles.fat_and_holes
         regions = self.regions and sorted(name.casefold() for name in self.region_classes or ["*"])
         return {"method": _METHODS["tissue"], "regions": regions} | ({"rule": "supplied"} if self.masks else rule)
 
@@ -75,7 +83,7 @@ class Order:
     @cached_property
     def feature_settings(self) -> dict[str, dict[str, Any]]:
         """All that decides each feature set. Device and precision are no part of it."""
-        tiles = self.tiles.model_dump(exclude={"tissue", "quality_control"}) | {"icc": "ignored"}
+        tiles = self.tiles.model_dump(exclude={"tissue", "quality_control", "fat_and_holes"}) | {"icc": "ignored"}
         shared = {"method": _METHODS["embedding"], "tissue": self.tissue_settings, "tiles": tiles}
         found = {encoder.entry.name: shared | {"encoder": encoder.identity} for encoder in self.encoders}
         if self.pathomics:
@@ -115,6 +123,7 @@ class Job:
     file: SlideFile
     regions: Path | None = None
     mask: Path | None = None
+    """The slide's override, or else its HistoQC mask."""
     nuclei: Path | None = None
     epithelium: Path | None = None
 
@@ -140,7 +149,7 @@ class Job:
 
     def entry(self, patient: str) -> SlideEntry:
         file, order = self.file, self.order
-        nuclei = self.nuclei_path if order.nuclei or order.pathomics else None
+        nuclei = self.nuclei_path if order.needs_nuclei else None
         tissue = self.tissue_path(".geojson")
         return SlideEntry(file.name, patient, file.path, file.mpp, tissue, nuclei, self.regions, order.region_classes)
 
@@ -156,9 +165,8 @@ class Job:
     def has_nuclei(self) -> bool:
         from coverslip.nuclei import read_nuclei_metadata
 
-        return self.nuclei_path.exists() and read_nuclei_metadata(self.nuclei_path).get("source") == self.source(
-            "nuclei"
-        )
+        stored = read_nuclei_metadata(self.nuclei_path) if self.nuclei_path.exists() else {}
+        return stored.get("source") == self.source("nuclei")
 
     def missing_features(self) -> list[str]:
         stored = {name: recorded(self.features_path(name)).get("source") for name in self.order.feature_folders}
@@ -168,4 +176,4 @@ class Job:
         measures = self.tissue_measures()
         if not measures or not measures["tissue_mm2"] or self.missing_features():
             return False
-        return not (self.order.nuclei or self.order.pathomics) or self.has_nuclei()
+        return not self.order.needs_nuclei or self.has_nuclei()
