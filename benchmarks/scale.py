@@ -17,10 +17,10 @@ from whole_process import measure
 from coverslip.encoders.resolve import fetch_encoder
 from coverslip.runtime.hardware import cores
 from coverslip.runtime.workers import Workers, seats
-from coverslip.study.cluster import connected
+from coverslip.study.clusters.connection import connected
 from coverslip.study.extraction.steps import process_slide
 from coverslip.study.file.cluster import ClusterSection
-from coverslip.study.plan import plan_study
+from coverslip.study.planning.plan import plan_study
 from coverslip.study.preparation import order_for, with_jobs
 
 

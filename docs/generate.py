@@ -29,7 +29,9 @@ def study_file():
 
     sections = {f"[{name}]": own.annotation for name, own in Study.model_fields.items() if not own.description}
     for title, section in ({"At the top": Study} | sections).items():
-        rows = [(f"`{key}`", default(own), own.description) for key, own in section.model_fields.items() if own.description]
+        rows = [
+            (f"`{key}`", default(own), own.description) for key, own in section.model_fields.items() if own.description
+        ]
         yield f"## {title}\n\n" + table(["Key", "Default", "Meaning"], rows)
 
 

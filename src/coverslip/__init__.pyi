@@ -2,6 +2,7 @@ from .encoders.listing import list_encoders as list_encoders
 from .errors import InputError as InputError
 from .errors import RunError as RunError
 from .nuclei.training import train_nuclei as train_nuclei
+from .simulation.demo import Demo as Demo
 from .simulation.demo import demo as demo
 from .slides import open_slide as open_slide
 from .study.applying.predict import Predictions as Predictions
@@ -17,7 +18,7 @@ from .study.extraction.extract import extract as extract
 from .study.file.init import init as init
 from .study.results import Results as Results
 from .study.run import run as run
-from .study.similar import Similar as Similar
-from .study.similar import similar as similar
+from .study.similarity.similar import Similar as Similar
+from .study.similarity.similar import similar as similar
 from .viewer.exporting import export as export
 from .viewer.server import view as view

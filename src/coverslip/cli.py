@@ -39,7 +39,7 @@ def parser() -> argparse.ArgumentParser:
         own.set_defaults(function=function or name.replace("-", "_"), show=show)
         return own.add_argument
 
-    add = command("demo", "Simulate a small cohort and run a study on it.")
+    add = command("demo", "Simulate two small cohorts, and run a study of survival and one of site of origin.")
     add("--out", metavar="DIR", help="where to write it (default: coverslip-demo)")
     add = command("init", "Write a commented study file, proposing columns from the table.", "Wrote {}.".format)
     add("--table", metavar="FILE", required=True, nargs="+", action="extend", help="CSV, TSV or Excel; one or more")

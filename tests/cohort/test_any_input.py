@@ -21,7 +21,7 @@ from coverslip.store.table_reader import read_table
 from coverslip.study.file.outcome import OutcomeSection
 from coverslip.study.file.reading import read_study
 from coverslip.study.file.sections import Study
-from coverslip.study.survival_columns import read_survival
+from coverslip.study.planning.survival_columns import read_survival
 
 many = settings(max_examples=150)
 CELLS = ["", "NA", "0", "1", "-1", "1,5", "1.234", "1e99", "Dead", "alive", "1/2/2020", "2020-02-30", "43000", '"', "²"]

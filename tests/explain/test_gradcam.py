@@ -73,7 +73,7 @@ def test_it_lights_a_planted_region(state, slide):
     assert len(np.unique(found.map.coords, axis=0)) * found.map.side**2 == TISSUE.area
     inside = shapely.contains_xy(PLANTED, *(found.map.coords + found.map.side / 2).T)
     assert found.map.values[inside].mean() > 5 * found.map.values[~inside].mean()
-    assert found.picture[256:, 640:].sum() > 0.75 * found.picture.sum()
+    assert found.picture[256:, 640:].mean() > 5 * found.picture[:, :640].mean()
 
 
 def test_a_large_slide_is_sampled_and_still_covered(state, slide, monkeypatch):

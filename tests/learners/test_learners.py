@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from coverslip.cohort import bags
 from coverslip.cohort.bags import Bag
+from coverslip.errors import RunError
 from coverslip.learners import fusion, hotspot
 from coverslip.learners.cache import cache
 from coverslip.learners.learner import NOVELTY, SUMMARIES, Fit, Model
@@ -55,13 +56,11 @@ def test_every_learner_finds_the_signal_and_predicts_each_sample_alone(task, mod
 @pytest.mark.parametrize("task", ["cohort", "classes"])
 @pytest.mark.parametrize(
     "model",
-    [*MODELS[1:-1], Model("transmil", "transmil", "bags", {"epochs": 1, "accumulation": 3})],
+    [*MODELS[1:-1], Model("transmil", "transmil", "bags", {"epochs": 1, "accumulation": 2})],
     ids=lambda model: model.name,
 )
 def test_every_learner_points_to_the_tiles_that_carry_the_signal(task, model, tmp_path, request):
     training, target = request.getfixturevalue(task)[0], request.getfixturevalue(task)[2].target
-    if model.kind == "transmil":
-        training = training_of(training.samples.take(np.arange(30)), training.outcome.take(np.arange(30)))
     tiles, planted = np.random.default_rng(0).normal(size=(60, 12)), np.arange(60) % 4 == 0
     tiles[planted, : 3 if task == "cohort" else 1] += 4
     bag = Bag(((describe(write_bag(tmp_path / "new.h5", tiles)),),))
@@ -98,6 +97,12 @@ def test_early_stopping_follows_the_papers_rule(cohort):
     model = Model("mean", "mean", "bags", QUICK | {"epochs": 50, "patience": 2, "earliest_stop": 3})
     notes = model.learner.fit(model, cohort[0]).notes
     assert notes["epochs"] == max(notes["kept_epoch"] + 2, 5)
+
+
+def test_a_loss_that_is_no_number_stops_training_and_names_patients(cohort):
+    model = Model("mean", "mean", "bags", QUICK | {"learning_rate": 1e30})
+    with pytest.raises(RunError, match=r"not a number, at P0\d\d"):
+        model.learner.fit(model, cohort[0])
 
 
 def test_constant_features_give_a_constant_risk(cohort):

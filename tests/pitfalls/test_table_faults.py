@@ -7,7 +7,7 @@ from cohorts import write_bag, write_table
 
 import coverslip
 from coverslip import InputError
-from coverslip.study.plan import plan_study
+from coverslip.study.planning.plan import plan_study
 
 CASES = [f"P{index:02}" for index in range(20)]
 DAYS, STATUS = [10 * index + 5 for index in range(20)], ["Dead", "Alive"] * 10

@@ -7,8 +7,8 @@ from pathomic_cohorts import ORGANS, classes_of, handcrafted, samples_of
 
 from coverslip.pathomics import feature_names
 from coverslip.report.blocks import Chart
-from coverslip.report.handcrafted_exploration import exploration_section
-from coverslip.report.handcrafted_search import search_section
+from coverslip.report.handcrafted.exploration import exploration_section
+from coverslip.report.handcrafted.search import search_section
 
 MODEL, NAMES = handcrafted(), feature_names()
 

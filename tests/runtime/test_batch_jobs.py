@@ -11,7 +11,7 @@ from units import linger
 
 from coverslip import InputError, RunError
 from coverslip.runtime.workers import Workers, seats
-from coverslip.study.cluster import connected
+from coverslip.study.clusters.connection import connected
 from coverslip.study.file.cluster import ClusterSection
 from coverslip.study.file.reading import validated
 
@@ -88,8 +88,8 @@ def test_no_job_is_submitted_without_work(slurm, tmp_path):
     ],
 )
 def test_each_batch_system_is_asked_in_its_own_words(tmp_path, scheduler, lines):
-    from coverslip.study.batch_jobs import CLUSTERS
-    from coverslip.study.job_script import job_options
+    from coverslip.study.clusters.batch_jobs import CLUSTERS
+    from coverslip.study.clusters.job_script import job_options
 
     section = ClusterSection(scheduler=scheduler, gpu=True, hours=1.5, queue="gpu", account="lab", modules="cuda/12")
     script = CLUSTERS[scheduler].job_cls("tls://127.0.0.1:1", name="a", **job_options(section, tmp_path)).job_script()

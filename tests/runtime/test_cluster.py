@@ -12,7 +12,7 @@ import coverslip
 from coverslip import InputError, RunError
 from coverslip.runtime.shared import require_visible
 from coverslip.runtime.workers import Workers, seats
-from coverslip.study.cluster import connected
+from coverslip.study.clusters.connection import connected
 from coverslip.study.file.cluster import ClusterSection
 
 pytest.importorskip("distributed")

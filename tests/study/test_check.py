@@ -12,8 +12,10 @@ from cohorts import make_cohort, write_bag, write_study, write_table
 import coverslip
 from coverslip import InputError
 from coverslip.cli import main
+from coverslip.learners.learner import PAPER_HEADS
+from coverslip.simulation.studies import simulate_origin_cohort
 from coverslip.study.file.reading import read_study
-from coverslip.study.plan import models_of, plan_study
+from coverslip.study.planning.plan import models_of, plan_study
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -94,7 +96,25 @@ def test_the_examples_hold_the_papers_grid_and_settings(name, rate, decay, patie
         decay,
         patience,
     )
-    assert (len(models_of(study)), study.tiles.mpp, study.tiles.tissue) == (7 * 4 + 1, 1.0, "clam")
+    assert sum(model.kind in PAPER_HEADS for model in models_of(study)) == 7 * 4
+    assert (study.tiles.mpp, study.tiles.tissue) == (1.0, "clam")
+
+
+@pytest.mark.parametrize(("name", "label"), [("origin", "origin"), ("primary-or-metastasis", "site")])
+def test_the_origin_examples_read_the_table_that_the_manual_describes(tmp_path, name, label):
+    simulate_origin_cohort(tmp_path, 15)
+    (tmp_path / "clinical.csv").rename(tmp_path / "origin.csv")
+    (tmp_path / "planted").rename(tmp_path / "tumour")
+    shutil.copytree(tmp_path / "slides", tmp_path / "slides" / "origin")
+    plan = plan_study(shutil.copy(EXAMPLES / f"{name}.toml", tmp_path), scan=False)
+    assert plan.study.outcome.label == label
+    assert (len(plan.splits[-1].train), len(plan.splits[-1].scored)) == (20, 5 * (name == "origin"))
+
+
+def test_a_bag_far_larger_than_the_rest_is_pointed_out(tmp_path):
+    make_cohort(tmp_path, 20, width=4)
+    write_bag(tmp_path / "bags" / "P003.h5", np.ones((60_000, 4)))
+    assert "P003 (60,000)" in str(coverslip.check(write_study(tmp_path)))
 
 
 def test_the_brca_example_reads_the_tcga_workbook_and_a_gdc_download(real_data, tmp_path):

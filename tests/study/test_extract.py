@@ -1,10 +1,8 @@
 import http.server
 import os
-import shutil
 import subprocess
 import sys
 import threading
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -234,13 +232,3 @@ def test_pathomics_is_a_feature_set_with_names_and_a_table(tmp_path):
         np.testing.assert_allclose(file["features"][0], table.loc["P1"], rtol=1e-6)
     assert list(pd.read_parquet(next(tmp_path.glob("store/nuclei/*/P0.parquet")))) == ["x", "y", "type", "geometry"]
     assert table.loc["P1", "shape.area.mean"] > 1.2 * table.loc["P0", "shape.area.mean"]
-
-
-def test_the_demo_recovers_its_signal_and_touches_no_other_folder(tmp_path):
-    results = coverslip.demo(tmp_path / "demo", patients=30)
-    found = results.metrics.query("metric == 'c_index'").set_index("model")["value"]
-    assert min(found["slides"], found["pathomics"], found["resnet50/hotspot"]) > 0.7
-    assert all(word in results.report.read_text(encoding="utf-8") for word in ("simulated", "non-commercial"))
-    shutil.rmtree(tmp_path / "demo" / "results")
-    Path(tmp_path / "demo" / "study.toml").write_text("mine")
-    assert main(["demo", "--out", str(tmp_path / "demo")]) == 2

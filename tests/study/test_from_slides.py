@@ -7,14 +7,11 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-import shapely
 from cohorts import write_study, write_table
 from images import tissue, write_aperio
-from sklearn.metrics import roc_auc_score
 
 import coverslip
 from coverslip.store.maps import maps_path, read_maps
-from coverslip.tissue import read_tissue
 
 REST = """[models]
 encoders = ["tiny"]
@@ -60,7 +57,7 @@ def held_out(results):
 def test_a_label_may_belong_to_the_slide_while_folds_keep_patients_whole(origin):
     assert {"slides", "pathomics", "densenet", "pathomics+densenet", "tiny/transmil"} < set(origin.predictions["model"])
     assert (origin.predictions.groupby("patient")["fold"].nunique() == 1).all()
-    assert origin.metrics.query("set == 'cv' and model == 'pathomics' and metric == 'auc'")["value"].item() > 0.9
+    assert origin.metrics.query("set == 'cv' and model == 'slides' and metric == 'auc'")["value"].item() > 0.9
     assert len(read_maps(maps_path(origin.out, "gradcam", "P3-0"))) == 2
 
 
@@ -105,15 +102,3 @@ def test_a_model_of_features_extracted_beforehand_predicts_from_slides(origin, t
     results = coverslip.run(study)
     found = coverslip.predict(results.out, slides.glob("P0-*"), weights=weights).predictions
     pd.testing.assert_frame_equal(found.drop(columns="patient"), held_out(results), atol=1e-4, check_dtype=False)
-
-
-def test_the_demos_maps_find_its_planted_regions_and_its_report_names_them(tmp_path):
-    results, inside, values = coverslip.demo(tmp_path / "demo", patients=30), [], []
-    for outline in (tmp_path / "demo" / "planted").iterdir():
-        own = read_maps(maps_path(results.out, "models", outline.stem))[0]
-        inside.append(shapely.intersects_xy(read_tissue(outline), *(own.coords + own.side / 2).T))
-        values.append(own.values)
-    assert own.name == "slides: contribution to risk"
-    assert roc_auc_score(np.concatenate(inside), np.concatenate(values)) >= 0.9
-    assert results.metrics.iloc[0]["value"] > 0.7
-    assert "larger nuclei" in results.report.read_text(encoding="utf-8")

@@ -9,7 +9,7 @@ from cohorts import write_table
 import coverslip
 from coverslip import InputError
 from coverslip.store.table_reader import read_table
-from coverslip.study.plan import plan_study
+from coverslip.study.planning.plan import plan_study
 
 CASES = [f"P{index:02}" for index in range(20)]
 DAYS, DEAD = [30 * index + 11 for index in range(20)], [True, False] * 10

@@ -13,7 +13,7 @@ from coverslip.simulation.morphology import HIGH_GRADE, SMALL_CELL, SPINDLED
 from coverslip.simulation.slides import Region, simulate_specimen, write_outlines, write_slide
 from coverslip.store.contents import read_contents
 from coverslip.store.maps import maps_path, read_maps
-from coverslip.study.similar import similar
+from coverslip.study.similarity.similar import similar
 
 CLONES = {"large": HIGH_GRADE, "spindled": SPINDLED, "small": SMALL_CELL}
 SOURCES = ["large", "spindled", "small"] * 2 + ["spindled"]
@@ -149,7 +149,7 @@ def test_a_survival_study_without_pairs_gets_its_cases(tmp_path):
     make_cohort(tmp_path, 4)
     found = similar(write_study(tmp_path, rest="[pairs]\ncases = 2"))
     assert found.cases["rank"].tolist() == [1, 2] * 4
-    assert [section.title for section in found.sections] == ["Similar cases"]
+    assert "[pairs] names no pair to map." in (found.folder / "report.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from coverslip.simulation.morphology import HIGH_GRADE
 from coverslip.simulation.slides import Region, simulate_specimen, write_slide
 from coverslip.store.contents import SlideEntry, read_contents
 from coverslip.store.maps import TileMap, maps_path, write_maps
-from coverslip.study.vocabulary import vocabulary_section
+from coverslip.study.explaining.vocabulary import vocabulary_section
 
 WORDS = len(glossary())
 

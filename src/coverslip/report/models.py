@@ -14,7 +14,7 @@ from coverslip.report import wording
 from coverslip.report.blocks import BLUE, GREY, Block, Chart, Section, Table
 from coverslip.report.grid import paper_table
 
-_SHOWN = ("c_index", "uno_c", "auc", "balanced_accuracy", "accuracy", "top_2_accuracy")
+_SHOWN = ("c_index", "uno_c", "auc", "balanced_accuracy", "top_2_accuracy")
 _WHERE = {CV: "", HOLDOUT: " in the hold-out set", EXTERNAL: " in this new cohort"}
 _HOW = {
     CV: "Each metric is taken within a fold and averaged over folds. The 95% intervals resample patients within folds, "
@@ -29,7 +29,7 @@ def answer(metrics: pd.DataFrame, comparisons: pd.DataFrame, target: Target) -> 
     own = metrics[(metrics["model"] == SLIDES) & (metrics["metric"] == target.headline)].to_dict("records")
     first, *others = [wording.headline(row, target, _WHERE[row["set"]]) for row in own if row["set"] in _WHERE]
     primary = comparisons[comparisons["role"] == "primary"].to_dict("records")
-    return [first, wording.added_value(primary[0] if primary else None), *others]
+    return [first, *others, wording.added_value(primary[0] if primary else None)]
 
 
 def intervals(rows: pd.DataFrame, by: str, columns: Mapping[str, str], across: str = "metric") -> pd.DataFrame:

@@ -10,10 +10,10 @@ from coverslip.learners.densenet.settings import PATCH_PIXELS
 from coverslip.learners.learner import NOVELTY
 from coverslip.runtime.hardware import cores, devices
 from coverslip.runtime.progress import duration
-from coverslip.study import description
 from coverslip.study.extraction.order import Job
 from coverslip.study.extraction.survey import OK
-from coverslip.study.plan import Plan, models_of, plan_study, to_extract
+from coverslip.study.planning import description
+from coverslip.study.planning.plan import Plan, models_of, plan_study, to_extract
 from coverslip.study.preparation import encoder_names, order_for, with_jobs
 
 # Rough rates for an estimate, from docs/benchmarks.md.

@@ -17,8 +17,8 @@ from coverslip.study.extraction.slide_table import write_slide_table
 from coverslip.study.extraction.supervise import assign_jobs, carry_out
 from coverslip.study.extraction.survey import OK, SlideFile, survey_slides, whole_slides
 from coverslip.study.file.sections import Study
-from coverslip.study.inventory import Inventory
-from coverslip.study.plan import Plan, to_extract
+from coverslip.study.planning.inventory import Inventory
+from coverslip.study.planning.plan import Plan, to_extract
 
 
 def encoder_names(study: Study) -> list[str]:

@@ -11,9 +11,9 @@ from coverslip.cohort.matching import Match
 from coverslip.evaluation.cross_validation import Fitted
 from coverslip.learners.learner import PATHOMICS
 from coverslip.store.keys import digest
-from coverslip.study.description import outcome_traits
-from coverslip.study.inventory import Inventory
-from coverslip.study.plan import Plan, feature_sets, heads_of
+from coverslip.study.planning.description import outcome_traits
+from coverslip.study.planning.inventory import Inventory
+from coverslip.study.planning.plan import Plan, feature_sets, heads_of
 from coverslip.study.saved_model import SavedModel
 
 _LIBRARIES = ("coverslip", "numpy", "scipy", "torch", "timm", "transformers", "openvino", "openslide-bin", "numba")

@@ -27,10 +27,10 @@ from coverslip.report.quality import quality_section
 from coverslip.report.survival import survival_section
 from coverslip.report.usefulness import usefulness_sections
 from coverslip.store.contents import SlideEntry
-from coverslip.study import description
+from coverslip.study.explaining.illustration import heat_map_section
 from coverslip.study.extraction.order import Job
-from coverslip.study.illustration import heat_map_section
-from coverslip.study.plan import Plan
+from coverslip.study.planning import description
+from coverslip.study.planning.plan import Plan
 from coverslip.study.saved_model import SavedModel
 
 _PICTURES, _EXPLAINED_CLASSES, _TELLING_AUC = 8, 4, 0.8
@@ -143,8 +143,8 @@ def _handcrafted_sections(plan: Plan, fitted: Mapping[str, Fitted]) -> list[Sect
     model = next((own for own in fitted[FINAL].predictor.models if own.kind == HANDCRAFTED), None)
     if model is None:
         return []
-    from coverslip.report.handcrafted_exploration import exploration_section
-    from coverslip.report.handcrafted_search import search_section
+    from coverslip.report.handcrafted.exploration import exploration_section
+    from coverslip.report.handcrafted.search import search_section
 
     cohort, split = plan.cohort, plan.splits[-1 if len(plan.splits[-1].scored) else 0]
     samples, outcome = cohort.samples.take(split.scored), cohort.outcome.take(split.scored)
@@ -163,7 +163,7 @@ def _vocabulary_sections(findings: Findings) -> list[Section | None]:
     deep = next((model for model in predictor.models if model.kind in HEADS), None)
     if not deep or not any(entry.nuclei for entry in slides):
         return []
-    from coverslip.study.vocabulary import vocabulary_section
+    from coverslip.study.explaining.vocabulary import vocabulary_section
 
     outputs, seed = predictor.target.outputs, findings.plan.study.seed
     sections: list[Section | None] = []

@@ -13,7 +13,7 @@ from coverslip.cohort.clinical import Exclusion
 from coverslip.evaluation import tables
 from coverslip.evaluation.scoring import Scored
 from coverslip.store.table_writer import write_csv
-from coverslip.study.plan import Plan
+from coverslip.study.planning.plan import Plan
 
 
 @dataclass(frozen=True, eq=False, repr=False)

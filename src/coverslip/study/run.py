@@ -16,11 +16,11 @@ from coverslip.evaluation.scoring import Scored
 from coverslip.evaluation.tables import CV, HOLDOUT
 from coverslip.store.atomic import sweep
 from coverslip.store.contents import write_contents
-from coverslip.study import description
-from coverslip.study.cluster import connected
+from coverslip.study.clusters.connection import connected
+from coverslip.study.explaining.mapping import Scoring, write_heat_maps
 from coverslip.study.extraction.order import Job
-from coverslip.study.mapping import Scoring, write_heat_maps
-from coverslip.study.plan import Plan, models_of, plan_study
+from coverslip.study.planning import description
+from coverslip.study.planning.plan import Plan, models_of, plan_study
 from coverslip.study.preparation import entries, prepare
 from coverslip.study.record import final_model
 from coverslip.study.results import Results, result_tables, write_tables

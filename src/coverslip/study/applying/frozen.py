@@ -13,7 +13,7 @@ from coverslip.learners.learner import CLINICAL, PATCHES, PATHOMICS
 from coverslip.store.features import FeatureFile
 from coverslip.study.extraction.order import Order
 from coverslip.study.file.sections import ModelsSection, PathomicsSection, Study, TilesSection, ValidationSection
-from coverslip.study.plan import to_extract
+from coverslip.study.planning.plan import to_extract
 from coverslip.study.preparation import fetch_order
 from coverslip.study.saved_model import SavedModel
 from coverslip.text import some

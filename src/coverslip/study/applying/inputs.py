@@ -13,7 +13,7 @@ from coverslip.runtime.workers import Failure
 from coverslip.store.features import FEATURE_SUFFIXES, FeatureFile, describe, require_finite
 from coverslip.study.applying.frozen import difference, extractable
 from coverslip.study.extraction.survey import SlideFile, look_at, survey_slides, whole_slides
-from coverslip.study.inventory import Inventory
+from coverslip.study.planning.inventory import Inventory
 from coverslip.study.saved_model import SavedModel
 
 

@@ -22,13 +22,13 @@ from coverslip.outcomes.survival import SurvivalTarget
 from coverslip.store.contents import write_contents
 from coverslip.study.applying.frozen import adapted, frozen_order, with_covariates_of
 from coverslip.study.applying.inputs import gather
-from coverslip.study.assembly import bags_of, coded, slides_by_sample
-from coverslip.study.cluster import connected
+from coverslip.study.clusters.connection import connected
+from coverslip.study.explaining.mapping import Scoring, write_heat_maps
 from coverslip.study.extraction.order import Job
 from coverslip.study.file.cohort import CohortSection
 from coverslip.study.file.sections import ModelsSection, PathomicsSection, Study
-from coverslip.study.inventory import Inventory
-from coverslip.study.mapping import Scoring, write_heat_maps
+from coverslip.study.planning.assembly import bags_of, coded, slides_by_sample
+from coverslip.study.planning.inventory import Inventory
 from coverslip.study.preparation import entries, extract_into, jobs_for
 from coverslip.study.record import marks_of
 from coverslip.study.results import excluded_table, holds_a_study, write_tables

@@ -16,14 +16,14 @@ from coverslip.outcomes.classes import ClassTarget
 from coverslip.report.usefulness import transport_section
 from coverslip.store.contents import write_contents
 from coverslip.study.applying.frozen import adapted, difference, frozen_order, with_covariates_of
-from coverslip.study.assembly import Terms
-from coverslip.study.cluster import connected
+from coverslip.study.clusters.connection import connected
+from coverslip.study.explaining.mapping import Scoring, write_heat_maps
 from coverslip.study.extraction.order import Job
 from coverslip.study.file.reading import read_study
 from coverslip.study.file.sections import Study
-from coverslip.study.inventory import Inventory
-from coverslip.study.mapping import Scoring, write_heat_maps
-from coverslip.study.plan import Plan, inventory_of
+from coverslip.study.planning.assembly import Terms
+from coverslip.study.planning.inventory import Inventory
+from coverslip.study.planning.plan import Plan, inventory_of
 from coverslip.study.preparation import entries, prepare
 from coverslip.study.record import marks_of
 from coverslip.study.reporting import Findings, write_report

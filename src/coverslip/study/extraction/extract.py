@@ -10,7 +10,7 @@ from coverslip.encoders.resolve import fetch_encoder
 from coverslip.errors import InputError, RunError
 from coverslip.store.atomic import storing
 from coverslip.store.layout import Store
-from coverslip.study.cluster import connected
+from coverslip.study.clusters.connection import connected
 from coverslip.study.extraction.order import Order
 from coverslip.study.extraction.slide_table import write_slide_table
 from coverslip.study.extraction.supervise import assign_jobs, carry_out

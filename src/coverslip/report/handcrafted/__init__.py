@@ -1,0 +1,1 @@
+"""The sections of a report on the site-of-origin paper's handcrafted model."""

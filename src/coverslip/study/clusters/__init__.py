@@ -1,0 +1,1 @@
+"""Sending work to Dask, and starting its workers as batch jobs."""

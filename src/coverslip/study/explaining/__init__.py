@@ -1,0 +1,1 @@
+"""Heat maps for a study, and what its report shows of them."""

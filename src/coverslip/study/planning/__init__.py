@@ -1,0 +1,1 @@
+"""From a study file to samples, outcomes and folds, before any heavy work."""

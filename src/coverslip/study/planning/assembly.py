@@ -1,0 +1,150 @@
+"""From the table and the usable slides to samples with outcomes."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from coverslip.cohort.bags import Bag
+from coverslip.cohort.clinical import Clinical, Exclusion
+from coverslip.cohort.covariates import Coding, choose_coding
+from coverslip.cohort.labels import labels_for, read_labels
+from coverslip.cohort.matching import Match
+from coverslip.cohort.samples import Samples
+from coverslip.cohort.values import Column, canonical
+from coverslip.errors import InputError
+from coverslip.outcomes.classes import ClassTarget
+from coverslip.outcomes.outcome import Outcome, Target
+from coverslip.outcomes.survival import SurvivalTarget
+from coverslip.study.file.sections import Study
+from coverslip.study.planning.inventory import Inventory
+from coverslip.study.planning.survival_columns import read_survival
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    samples: Samples
+    outcome: Outcome
+    slides: list[list[Match]]
+    """Each sample's."""
+    columns: dict[str, Column]
+    """Every column that the study names, but for the outcome, as typed."""
+    codings: list[Coding]
+    excluded: list[Exclusion]
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What is settled before a cohort is assembled."""
+
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    """Reasons, by patient."""
+    target: Target | None = None
+    """A saved model's, as are the codings. Otherwise the table decides both."""
+    codings: list[Coding] | None = None
+
+
+def assemble(
+    study: Study, clinical: Clinical, inventory: Inventory, sets: Mapping[str, list[str]], terms: Terms
+) -> Cohort:
+    """`sets` gives the members of each feature set."""
+    cohort, holdout = study.cohort, study.validation.holdout
+    found = slides_by_sample(inventory, cohort.unit)
+    outcome, reasons = _read_outcome(study, clinical, found, terms.target)
+    if cohort.hospital:
+        cells = _column(study, clinical, cohort.hospital, found).cells
+        reasons |= {row: f"{cohort.hospital} is missing" for row, cell in enumerate(cells) if cell is None}
+    reasons |= {
+        row: terms.left_out[own[0].patient] for row, own in enumerate(found) if own[0].patient in terms.left_out
+    }
+    rows = np.array([row for row in range(len(found)) if row not in reasons], int)
+    if not len(rows):
+        raise InputError(f"No patient is left: for the first, {reasons[0]}.")
+    slides = [found[row] for row in rows]
+    names = [
+        *cohort.covariates,
+        *cohort.subgroups,
+        *study.handcrafted.colour_by,
+        cohort.hospital,
+        holdout and holdout.column,
+    ]
+    columns = {name: _column(study, clinical, name, slides) for name in names if name}
+    codings = terms.codings or [choose_coding(columns[name], cohort.coding.get(name)) for name in cohort.covariates]
+    patients = np.array([clinical.patients[own[0].patient] for own in slides])
+    samples = Samples(
+        ids=patients if cohort.unit == "patient" else np.array([own[0].name for own in slides]),
+        patients=patients,
+        groups=np.array([canonical(cell) for cell in columns[cohort.hospital].cells])
+        if cohort.hospital
+        else np.char.lower(patients),
+        covariates=coded(codings, columns, len(rows)),
+        bags=bags_of(inventory, sets, slides),
+    )
+    excluded = _excluded(clinical, inventory, [(found[row], reason) for row, reason in sorted(reasons.items())], slides)
+    return Cohort(samples, outcome.take(rows), slides, columns, codings, excluded)
+
+
+def slides_by_sample(inventory: Inventory, unit: str) -> list[list[Match]]:
+    if not inventory.matches:
+        raise InputError(f"No slide can be used. For {inventory.excluded[-1].id}: {inventory.excluded[-1].reason}")
+    by_sample = defaultdict(list)
+    for match in inventory.matches:
+        by_sample[match.patient if unit == "patient" else match.key].append(match)
+    return list(by_sample.values())
+
+
+def bags_of(inventory: Inventory, sets: Mapping[str, list[str]], slides: list[list[Match]]) -> dict[str, list[Bag]]:
+    """For the feature sets whose members are all in the inventory."""
+    files = inventory.features
+    return {
+        name: [Bag(tuple(tuple(files[member][match.key] for member in members) for match in own)) for own in slides]
+        for name, members in sets.items()
+        if set(members) <= set(files)
+    }
+
+
+def coded(codings: list[Coding], columns: Mapping[str, Column], count: int) -> np.ndarray:
+    return np.hstack([np.empty((count, 0)), *(coding.encode(columns[coding.name]) for coding in codings)])
+
+
+def _column(study: Study, clinical: Clinical, name: str, slides: list[list[Match]]) -> Column:
+    """The hospital and the hold-out set belong to the patient, so that no patient can be on two sides."""
+    patients, holdout = [own[0].patient for own in slides], study.validation.holdout
+    if study.cohort.unit == "patient" or name in (study.cohort.hospital, holdout and holdout.column):
+        return clinical.column(name, patients)
+    return clinical.column(name, patients, study.cohort.slide, [own[0].listed for own in slides])
+
+
+def _read_outcome(
+    study: Study, clinical: Clinical, slides: list[list[Match]], target: Target | None
+) -> tuple[Outcome, dict[int, str]]:
+    """Each sample's outcome, and the reason for each that has none. A label may belong to the slide."""
+    stated = study.outcome
+    if stated.label:
+        column = _column(study, clinical, stated.label, slides)
+        if isinstance(target, ClassTarget):
+            return labels_for(column, target)
+        return read_labels(column, stated.classes, stated.coverage)
+    survival, reasons = read_survival(stated, clinical, [own[0].patient for own in slides])
+    if isinstance(target, SurvivalTarget):
+        survival = survival.in_terms_of(target, own_horizons=stated.horizons is not None)
+    return survival, reasons
+
+
+def _excluded(
+    clinical: Clinical, inventory: Inventory, dropped: list[tuple[list[Match], str]], kept: list[list[Match]]
+) -> list[Exclusion]:
+    reasons = {own[0].patient: reason for own, reason in dropped}
+    used = {own[0].patient for own in kept}
+    patients = [
+        Exclusion("patient", name, reasons.get(key, "they have no usable slide"))
+        for key, name in clinical.patients.items()
+        if key not in used
+    ]
+    slides = [
+        Exclusion("slide", match.name, "its patient is excluded: " * (match.patient not in used) + reason)
+        for own, reason in dropped
+        for match in own
+    ]
+    return patients + clinical.excluded + inventory.excluded + slides

@@ -1,0 +1,134 @@
+"""A study in words, for `check` and for the report."""
+
+from collections import Counter
+
+import numpy as np
+
+from coverslip.cohort.case_mix import Trait, share
+from coverslip.cohort.matching import TCGA_PATIENT, tcga_kinds
+from coverslip.encoders.catalogue import catalogued
+from coverslip.outcomes.survival import Survival
+from coverslip.outcomes.survival.risk_sets import median_time
+from coverslip.study.planning.assembly import Cohort
+from coverslip.study.planning.plan import Plan, members
+from coverslip.text import some
+
+_FEW_PATIENTS = 30
+_MANY_TILES, _TIMES_THE_MEDIAN = 50_000, 8
+
+
+def cohort_facts(plan: Plan) -> dict[str, str]:
+    cohort, (*folds, final) = plan.cohort, plan.splits
+    gone = [own.kind for own in cohort.excluded]
+    facts = {
+        "Patients": f"{len(set(cohort.samples.patients))} used, {gone.count('patient')} excluded",
+        "Slides": f"{len(plan.used_slides)} used, {gone.count('slide')} excluded; "
+        f"one prediction per {plan.study.cohort.unit}",
+    } | _outcome_facts(plan)
+
+    def size(rows: np.ndarray) -> str:
+        counts = cohort.outcome.take(rows).tally(cohort.samples.patients[rows]).values()
+        return f"{len(rows)} ({'/'.join(map(str, counts))})"
+
+    counted = "/".join(cohort.outcome.tally(cohort.samples.patients))
+    if folds:
+        facts["Folds"] = (
+            f"{len(folds)}, by {'hospital' if plan.study.cohort.hospital else 'patient'}"
+            f"{', from your files' if plan.listed else ''}; size (patients with {counted}): "
+            + ", ".join(size(fold.scored) for fold in folds)
+        )
+    return facts | ({"Hold-out set": f"{size(final.scored)}, in no fold"} if folds and len(final.scored) else {})
+
+
+def _outcome_facts(plan: Plan) -> dict[str, str]:
+    outcome, patients, stated = plan.cohort.outcome, plan.cohort.samples.patients, plan.study.outcome
+    if not isinstance(outcome, Survival):
+        return {"Patients by class": ", ".join(f"{name} {count}" for name, count in outcome.tally(patients).items())}
+    outcome = outcome.take(np.unique(patients, return_index=True)[1])
+    median = median_time(outcome.risk_sets.still_followed())
+    return {
+        "Events": f"{outcome.event.sum()} ({stated.event_rule}); {(~outcome.event).sum()} censored",
+        "Median follow-up": "not reached" if np.isnan(median) else f"{median:g} {outcome.target.unit or ''}".strip(),
+    }
+
+
+def outcome_traits(cohort: Cohort, rows: np.ndarray) -> list[Trait]:
+    patients = cohort.samples.patients[rows]
+    tally = cohort.outcome.take(rows).tally(patients)
+    return [share(f"Patients: with {name}", count, len(set(patients))) for name, count in tally.items()]
+
+
+def covariate_facts(plan: Plan) -> dict[str, str]:
+    missing = {own.name: np.isnan(own.encode(plan.cohort.columns[own.name])[:, 0]).sum() for own in plan.cohort.codings}
+    return {own.name: f"{own}; {missing[own.name]} missing" for own in plan.cohort.codings}
+
+
+def cautions(plan: Plan, nuclei_licence: str | None) -> list[str]:
+    cohort, found = plan.cohort, []
+    if any(map(TCGA_PATIENT.match, [*cohort.samples.patients, *plan.used_slides])):
+        origins = [file.origin.get("encoder", "") for own in plan.inventory.features.values() for file in own.values()]
+        entries = {entry.name: entry for name in (*members(plan.study), *set(origins)) if (entry := catalogued(name))}
+        found += [
+            f"{name} was pretrained on TCGA, and this cohort is from TCGA. It has probably seen these slides, "
+            "though not their outcomes, so this is no external validation of it."
+            for name, entry in entries.items()
+            if entry.saw_tcga
+        ]
+    if len(kinds := tcga_kinds(plan.used_slides)) > 1:
+        found.append(f"The slides mix kinds: {some(f'{count} {kind}' for kind, count in kinds.items())}.")
+    found += _outlying_bags(plan)
+    name, fewest = min(cohort.outcome.tally(cohort.samples.patients).items(), key=lambda item: item[1])
+    if fewest < _FEW_PATIENTS:
+        found.append(f"With only {fewest} patients with {name}, every figure here is very uncertain.")
+    if isinstance(cohort.outcome, Survival) and not cohort.outcome.target.unit and not cohort.outcome.target.horizons:
+        found.append(
+            "No survival is predicted at fixed times. Set `time_unit` or `horizons` under [outcome] to get it."
+        )
+    if nuclei_licence:
+        limit = ", which allows non-commercial use only" * ("-NC" in nuclei_licence.upper())
+        found.append(f"Pathomics uses a nuclei model whose licence is {nuclei_licence}{limit}.")
+    return found
+
+
+def _outlying_bags(plan: Plan) -> list[str]:
+    found = []
+    for name, files in plan.inventory.features.items():
+        median = np.median([file.tiles for file in files.values()] or [0])
+        limit = max(_MANY_TILES, _TIMES_THE_MEDIAN * median)
+        if large := [f"{file.path.stem} ({file.tiles:,})" for file in files.values() if file.tiles > limit]:
+            found.append(
+                f"Some slides have far more tiles of {name} than the median of {median:,.0f}: {some(large)}. "
+                "Check that they were tiled at the same scale as the rest."
+            )
+    return found
+
+
+def flow(plan: Plan) -> list[tuple[str, str]]:
+    """What remains at each step from files to analysed patients, and what leaves before the next."""
+    cohort, used = plan.cohort, len(plan.used_slides)
+    gone = Counter(own.kind for own in cohort.excluded)
+    usable, patients = len(plan.inventory.matches), len(set(cohort.samples.patients))
+    lost = gone["slide"] + used - usable
+    steps = [
+        (f"{used + gone['slide']:,} slides found or listed", f"{lost:,} unmatched, unwanted or unusable" * bool(lost)),
+        (
+            f"{usable:,} usable and matched to a patient",
+            f"{usable - used:,} with no outcome, or left out" * (usable > used),
+        ),
+        (f"{used:,} slides analysed", f"{gone['patient']:,} patients of the table excluded" * bool(gone["patient"])),
+    ]
+    if held := len(set(cohort.samples.patients[plan.splits[-1].scored])):
+        return [
+            *steps,
+            (f"{patients:,} patients", f"{held:,} held out, and scored once"),
+            (f"{patients - held:,} cross-validated", ""),
+        ]
+    return [*steps, (f"{patients:,} patients analysed", "")]
+
+
+def hospitals_of(plan: Plan) -> np.ndarray:
+    """Each sample's stated hospital, or else the tissue source site in its TCGA barcode, or else nothing."""
+    if plan.study.cohort.hospital:
+        return plan.cohort.samples.groups
+    barcodes = map(TCGA_PATIENT.match, plan.cohort.samples.patients)
+    return np.array([found["site"].upper() if found else "" for found in barcodes])

@@ -1,0 +1,1 @@
+"""`similar`: the nearest cases, and where each primary resembles its metastasis."""
