@@ -1,15 +1,14 @@
 """An epoch of the DenseNet beside plain float32 PyTorch, with the same patches, augmentations and batch size."""
 
 import argparse
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import torch
+from measuring import figure, seconds
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+# isort: split
 from cohorts import training_of
 from patch_cohorts import patch_samples
 from plain_densenet import AUGMENT, plain_densenet, plain_images, plain_step
@@ -21,15 +20,6 @@ from coverslip.runtime.torch_device import torch_device, training_dtype
 from coverslip.simulation.slides import simulate_tissue
 
 PER_SLIDE = 16
-
-
-def timed(work):
-    """Seconds of wall time and of CPU time."""
-    began = np.array([time.perf_counter(), time.process_time()])
-    work()
-    if torch_device().type == "cuda":
-        torch.cuda.synchronize()
-    return np.array([time.perf_counter(), time.process_time()]) - began
 
 
 def plain_epoch(patches, labels, batch):
@@ -56,17 +46,19 @@ def main(slides, batches, repeats):
         training = training_of(patch_samples(Path(folder), stacks), Classes(labels, ClassTarget(tuple("abcd"))))
         for batch in batches:
             theirs = plain_epoch(np.concatenate(stacks), labels.repeat(PER_SLIDE), batch)
-            plain = np.min([timed(theirs) for _ in range(repeats)], 0) * 1e3 / slides / PER_SLIDE
+            plain = seconds(theirs, repeats) * 1e3 / slides / PER_SLIDE
             trainer = Trainer(DenseNetSettings(batch=batch), training, np.arange(slides))
-            ours = np.min([timed(trainer.run_epoch) for _ in range(repeats)], 0) * 1e3 / slides / PER_SLIDE
-            for clock, slow, fast in zip(("wall", "CPU"), plain, ours, strict=True):
-                print(f"batch {batch:3}  {clock:4}  plain {slow:6.1f}  ours {fast:5.1f} ms/patch  {slow / fast:.1f}×")
+            ours = seconds(trainer.run_epoch, repeats) * 1e3 / slides / PER_SLIDE
+            beside = f"Float32 PyTorch: {plain:.0f}"
+            figure(
+                f"Training the DenseNet in batches of {batch}", f"{ours:.0f} ms a patch", beside, faster=plain / ours
+            )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--slides", type=int, default=8, help=f"of {PER_SLIDE} patches each")
     parser.add_argument("--batches", type=int, nargs="+", default=[DenseNetSettings().batch, 128])
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=2)
     given = parser.parse_args()
     main(given.slides, given.batches, given.repeats)

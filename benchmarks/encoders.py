@@ -4,15 +4,18 @@ An encoder is a name or NAME=FOLDER. NAME=random stands in random weights, for o
 """
 
 import argparse
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 import torch
+from measuring import ceiling, figure
+from sources import mosaic
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+# isort: split
 from checkpoints import write_timm
 
 from coverslip import open_slide
@@ -21,6 +24,8 @@ from coverslip.encoders.resolve import fetch_encoder
 from coverslip.runtime import load_network, map_threads
 from coverslip.runtime.torch_device import torch_device
 from coverslip.tissue import find_tissue, tile_grid
+
+ENCODERS = ["resnet50", "facebook/dinov2-small", "google/vit-base-patch16-224", "uni=random"]
 
 
 def rate(embed, batches):
@@ -40,11 +45,11 @@ def measure(encoder, tiles):
     theirs, expected = rate(lambda batches: map(plain, batches), np.split(tiles, len(tiles) // max(8, runner.batch)))
     ours, found = rate(lambda batches: map_threads(runner, batches), np.split(tiles, len(tiles) // runner.batch))
     cosine = torch.cosine_similarity(torch.tensor(found), torch.tensor(expected)).min()
-    print(
-        f"{encoder.entry.name}: plain {theirs:.1f}, ours {ours:.1f} tiles/s ({runner.device}, {runner.precision}), "
-        f"{ours / theirs:.2f}×, worst cosine {cosine:.5f}",
-        flush=True,
-    )
+    with FlopCounterMode(display=False) as counter, sdpa_kernel(SDPBackend.MATH):
+        module(torch.zeros((1, 3, *tiles.shape[1:3]), device=torch_device()))
+    floor = ceiling() * 1e9 / counter.get_total_flops()
+    beside = f"Float32 PyTorch: {theirs:.1f}. Matrix products alone: {floor:.1f}"
+    figure(f"`{encoder.entry.name}` alone", f"{ours:.1f} tiles/s, cosine {cosine:.5f}", beside, faster=ours / theirs)
 
 
 def main(slide_path, names, count):
@@ -61,8 +66,7 @@ def main(slide_path, names, count):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("slide", type=Path)
-    parser.add_argument("encoders", nargs="*", default=["resnet50", "google/vit-base-patch16-224", "uni=random"])
+    parser.add_argument("encoders", nargs="*", default=ENCODERS)
     parser.add_argument("--tiles", type=int, default=32, help="a multiple of 8, or on a GPU of 64")
     given = parser.parse_args()
-    main(given.slide, given.encoders, given.tiles)
+    main(mosaic(30), given.encoders, given.tiles)

@@ -3,9 +3,7 @@
 COVERSLIP_LAZYSLIDE_PYTHON names an interpreter that has `lazyslide`. Without it, only Coverslip is measured.
 """
 
-import argparse
 import os
-import sys
 import tempfile
 from pathlib import Path
 
@@ -13,9 +11,11 @@ import h5py
 import numpy as np
 import openslide
 import torch
+from measuring import COVERSLIP, ceiling, figure, measure
 from PIL import Image
-from whole_process import measure
+from sources import mosaic
 
+from coverslip.encoders.catalogue import CATALOGUE
 from coverslip.encoders.resolve import fetch_encoder
 from coverslip.runtime.openvino_runner import converted
 
@@ -55,43 +55,33 @@ def worst_cosine(slide, features, coords, side, module):
     return worst
 
 
-def main(slide, compared, folder):
+def extract(slide, folder):
+    seconds, memory = measure(*COVERSLIP, "extract", slide, "--out", folder, "--encoder", "resnet50")
+    return seconds, memory, h5py.File(next(folder.glob("features/*/*.h5")))
+
+
+def main(slide, larger, folder):
     network = fetch_encoder("resnet50", {}).network
     converted(network)
-    seconds, memory = measure(
-        sys.executable, "-m", "coverslip", "extract", slide, "--out", folder, "--encoder", "resnet50"
-    )
-    with h5py.File(next(folder.glob("features/*/*.h5"))) as file:
-        features, coords, side, precision = (
-            file["features"][:],
-            file["coords"][:],
-            file["coords"].attrs["patch_size"],
-            file.attrs["precision"],
-        )
-    rate = len(coords) / seconds
-    print(
-        f"Coverslip ({precision}): {len(coords)} tiles in {seconds:.1f} s, {rate:.1f} tiles/s, {memory:.2f} GB",
-        flush=True,
-    )
+    seconds, memory, file = extract(slide, folder / "first")
+    features, coords, side = file["features"][:], file["coords"][:], file["coords"].attrs["patch_size"]
+    rate, floor = len(coords) / seconds, ceiling() / CATALOGUE["resnet50"].gflop
+    ours, precision = f"{rate:.0f} tiles/s, {memory:.2f} GB", file.attrs["precision"]
+    what = f"Slide to {len(coords):,} ResNet50 embeddings, in {precision}"
+    figure(what, ours, f"Matrix products alone: {floor:.0f}", over_floor=floor / rate)
     if python := os.environ.get("COVERSLIP_LAZYSLIDE_PYTHON"):
         (folder / "peer.py").write_text(PEER)
         for setting in dict.fromkeys(["float32", precision]):
             seconds, memory = measure(python, folder / "peer.py", slide, folder / "count", setting)
-            tiles = int((folder / "count").read_text())
-            print(
-                f"LazySlide ({setting}): {tiles} tiles in {seconds:.1f} s, {memory:.2f} GB. "
-                f"Ours: {rate * seconds / tiles:.2f}×",
-                flush=True,
-            )
-    rows = np.unique(np.linspace(0, len(coords) - 1, compared or len(coords)).astype(int))
-    worst = worst_cosine(slide, features[rows], coords[rows], side, network.build())
-    print(f"Worst cosine of {len(rows)} tiles: {worst:.6f}")
+            theirs = int((folder / "count").read_text()) / seconds
+            peer = f"LazySlide in {setting}{', its default' * (setting == 'float32')}: {theirs:.1f}, {memory:.2f} GB"
+            figure("The same", f"{rate:.0f} tiles/s", peer, faster=rate / theirs)
+    worst = worst_cosine(slide, features, coords, side, network.build())
+    figure("The worst tile's cosine to float32 PyTorch on OpenSlide's pixels", f"{worst:.5f}")
+    seconds, memory, file = extract(larger, folder / "larger")
+    figure("Ten times the tissue", f"{len(file['coords']) / seconds:.0f} tiles/s, {memory:.2f} GB")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("slide", type=Path)
-    parser.add_argument("--compare", type=int, default=0, help="how many tiles to hold to the reference (default: all)")
-    given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        main(given.slide, given.compare, Path(scratch))
+        main(mosaic(30), mosaic(95), Path(scratch))

@@ -1,27 +1,22 @@
 """The site-of-origin paper's search: its CPU time beside plain SciPy and scikit-learn, and its AUC on pure noise.
 
-python benchmarks/handcrafted_search.py speed [--samples 121] [--repeats 100] [--plain-folds 3]
-COVERSLIP_DATA=... python benchmarks/handcrafted_search.py speed --real
-python benchmarks/handcrafted_search.py noise [--cohorts 20]
-
 `speed` times the learner's whole `fit` on one core, warm: the search, the families, the inner folds and the refit.
-`--real` takes its rows from quarters of MoNuSeg's training images, which are correlated as real features are.
+Its rows are simulated, or quarters of MoNuSeg's training images, which are correlated as real features are.
 `noise` scores 100 patients in 5 outer folds, as a study does.
 """
 
-import argparse
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+from measuring import figure
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+# isort: split
 import plain_handcrafted
 from cohorts import splits_of, training_of
 from pathomic_cohorts import awkward_table, classes_of, handcrafted, samples_of
-from pathomics_speed import annotated_images
+from sources import annotated_images
 
 from coverslip.evaluation.cross_validation import cross_validate
 from coverslip.learners.handcrafted.search import RECIPES, class_aucs, fit_recipes, repeated_splits
@@ -60,7 +55,7 @@ def plain_fold(table, labels, rows, held):
     return chosen
 
 
-def speed(folder, table, per_patient, repeats, plain_folds):
+def speed(kind, folder, table, per_patient, repeats=100, plain_folds=2):
     rng, patients = np.random.default_rng(0), np.arange(len(table)) // per_patient
     outcome = classes_of(patients % 4)
     training, model = training_of(samples_of(folder, table, patients), outcome), handcrafted(repeats)
@@ -68,48 +63,38 @@ def speed(folder, table, per_patient, repeats, plain_folds):
     ours = [list(fit_recipes(table, outcome, rows, RECIPES, rng)) for rows, _ in splits]
     began = time.process_time()
     folds = model.learner.fit(model, training).notes["folds"]
-    print(f"{table.shape[0]} slides × {table.shape[1]} features, {folds} folds: {time.process_time() - began:.1f} s")
-    began = time.process_time()
+    seconds, began = time.process_time() - began, time.process_time()
     plain = [plain_fold(table, outcome.labels, *split) for split in splits]
     each = (time.process_time() - began) / len(splits)
-    print(f"Plain search alone, timed on {len(splits)} folds: {each:.1f} s a fold, so about {each * folds:.0f} s")
     same = [
         np.array_equal(columns, expected[recipe.selector][label])
         for found, expected in zip(ours, plain, strict=True)
         for recipe, (chosen, _) in zip(RECIPES[::3], found[::3], strict=True)
         for label, columns in enumerate(chosen)
     ]
-    print(f"Top tens that equal the plain version's: {sum(same)} of {len(same)}")
+    figure(
+        f"The handcrafted search: {len(table)} {kind} samples × {table.shape[1]:,} features, {folds} folds",
+        f"{seconds:.0f} CPU s; {sum(same)} of {len(same)} top tens as in the plain one",
+        f"SciPy and scikit-learn, from {len(splits)} folds: {each * folds:,.0f}",
+        faster=each * folds / seconds,
+    )
 
 
-def noise(folder, cohorts, repeats):
-    scored, searched = [], []
+def noise(folder, cohorts=10):
+    scored = []
     for seed in range(cohorts):
         table = np.random.default_rng(seed).normal(size=(100, len(dictionary())))
         samples, outcome = samples_of(folder / str(seed), table), classes_of(np.arange(100) % 4)
         splits = splits_of(samples, outcome, seed=seed)
-        fitted = cross_validate([handcrafted(repeats)], samples, outcome, splits, seed=seed)
-        folds = [(outcome.take(split.scored), fitted[split.name]["pathomics"]) for split in splits]
-        scored.append(np.mean([class_aucs(own, outcome.target.chances(fold.columns)) for own, fold in folds]))
-        searched += [max(np.mean(row["aucs"]) for row in fold.fit.notes["recipes"]) for _, fold in folds]
-    print(f"AUC of {cohorts} cohorts: {np.mean(scored):.3f}, SE {np.std(scored, ddof=1) / cohorts**0.5:.3f}")
-    print(f"The best recipe's AUC within the search, which is never a result: {np.mean(searched):.3f}")
+        fitted = cross_validate([handcrafted(1)], samples, outcome, splits, seed=seed)
+        folds = [(outcome.take(split.scored), fitted[split.name].columns["pathomics"]) for split in splits]
+        scored.append(np.mean([class_aucs(own, outcome.target.chances(columns)) for own, columns in folds]))
+    error = np.std(scored, ddof=1) / cohorts**0.5
+    figure(f"Its AUC on noise, over {cohorts} cohorts of 100", f"{np.mean(scored):.3f}, SE {error:.3f}", "Chance: 0.5")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("what", choices=["speed", "noise"])
-    parser.add_argument("--samples", type=int, default=121)
-    parser.add_argument("--real", action="store_true")
-    parser.add_argument("--repeats", type=int, help="100 for speed, 1 for noise")
-    parser.add_argument("--plain-folds", type=int, default=3)
-    parser.add_argument("--cohorts", type=int, default=20)
-    given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, one_blas_thread():
-        if given.what == "noise":
-            noise(Path(scratch), given.cohorts, given.repeats or 1)
-        elif given.real:
-            speed(Path(scratch), real_table(), 4, given.repeats or 100, given.plain_folds)
-        else:
-            simulated = awkward_table(given.samples, len(dictionary()), np.random.default_rng(0))
-            speed(Path(scratch), simulated, 2, given.repeats or 100, given.plain_folds)
+        speed("simulated", Path(scratch, "a"), awkward_table(121, len(dictionary()), np.random.default_rng(0)), 2)
+        speed("real", Path(scratch, "b"), real_table(), 4)
+        noise(Path(scratch))

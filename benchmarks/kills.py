@@ -14,7 +14,8 @@ import time
 from pathlib import Path
 
 import h5py
-from small_studies import COVERSLIP, write_small_study
+from measuring import COVERSLIP, figure
+from sources import write_small_study
 
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
@@ -58,7 +59,7 @@ def main(folder, kills, seed):
         resumed = subprocess.run(command, **QUIET).returncode == 0
         outcomes.append(resumed and results(out) == expected and kept <= finished(out))
         print(f"{moment:.1f} s of {seconds:.1f}, {len(kept)} units kept: {'same' if outcomes[-1] else 'DIFFERENT'}")
-    print(f"{sum(outcomes)} of {kills} resumed to the same results, redid no finished unit and left no draft.")
+    figure("Killed runs that resume to the same results, and redo no finished unit", f"{sum(outcomes)} of {kills}")
     raise SystemExit(not all(outcomes))
 
 

@@ -5,20 +5,20 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from whole_process import measure
+from measuring import COVERSLIP, figure, measure
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+# isort: split
 from cohorts import TARGET, make_cohort, training_of, write_study
 
 from coverslip.cohort.bags import Bag
 from coverslip.cohort.samples import Samples
-from coverslip.learners.learner import HEADS, Model
+from coverslip.learners.learner import HEADS, PAPER_HEADS, Model
 from coverslip.store.features import describe
 
 
 def score_giant(kind, folder):
     samples, outcome = make_cohort(folder / "few", 6, width=1024)
-    model = Model(kind, kind, "bags", {} if kind == "hotspot" else {"epochs": 1})
+    model = Model(kind, kind, "bags", {"epochs": 1} if kind in PAPER_HEADS else {})
     state = model.learner.fit(model, training_of(samples, outcome)).state
     one = np.array(["giant"])
     giant = Samples(
@@ -30,13 +30,12 @@ def score_giant(kind, folder):
 def main(folder):
     make_cohort(folder, 300, width=1024, tiles=(4000, 4001))
     rest = '[models]\nheads = ["hotspot", "max"]\n[training]\nepochs = 1\nmemory_gb = 0.5\n[validation]\nfolds = 2'
-    seconds, memory = measure(sys.executable, "-m", "coverslip", "run", write_study(folder, rest=rest))
-    print(f"4.9 GB of bags with memory_gb = 0.5: {seconds:.0f} s, {memory:.2f} GB in all processes", flush=True)
+    seconds, memory = measure(*COVERSLIP, "run", write_study(folder, rest=rest))
+    figure("A study of 4.9 GB of bags, with `memory_gb = 0.5`", f"{seconds:.0f} s, {memory:.1f} GB")
     for index, path in enumerate(sorted((folder / "bags").iterdir())[:100]):
         path.rename(folder / f"giant{index}.h5")
-    for kind in HEADS:
-        seconds, memory = measure(sys.executable, __file__, kind, folder)
-        print(f"400,000 × 1,024 by {kind}: {seconds:.0f} s, {memory:.2f} GB", flush=True)
+    peaks = (f"`{kind}` {measure(sys.executable, __file__, kind, folder)[1]:.1f}" for kind in HEADS)
+    figure("Scoring a bag of 400,000 × 1,024", f"GB: {', '.join(peaks)}")
 
 
 if __name__ == "__main__":

@@ -1,18 +1,18 @@
-"""An epoch of each head beside the paper's plain loop, on bags of 4,000 × 1,024. With --study, a whole study too."""
+"""An epoch of each head beside the paper's plain loop, on bags of 4,000 × 1,024, and a whole default study."""
 
 import argparse
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import torch
+from measuring import ceiling, figure, seconds
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+# isort: split
 from cohorts import make_cohort, training_of, write_study
 from plain_mil import plain_head, plain_loss
 
+import coverslip
 from coverslip.learners.cache import cache
 from coverslip.learners.mil.learner import HEADS
 from coverslip.learners.mil.settings import MilSettings
@@ -20,17 +20,7 @@ from coverslip.learners.mil.trainer import Trainer
 from coverslip.runtime.torch_device import torch_device, training_dtype
 
 LEAST_PAPER_EPOCHS = 42  # Its rule cannot stop sooner.
-
-
-def seconds(work, repeats=3):
-    times = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        work()
-        if torch_device().type == "cuda":
-            torch.cuda.synchronize()
-        times.append(time.perf_counter() - began)
-    return min(times)
+PATIENTS, FIRST_LAYER_MFLOP = 150, 2 * 4000 * 1024 * 512 / 1e6
 
 
 def plain_epoch(kind, paths):
@@ -47,12 +37,12 @@ def plain_epoch(kind, paths):
     return epoch
 
 
-def main(heads, patients, study):
+def main(heads):
     print(f"{torch_device()}, {torch.get_num_threads()} threads, {training_dtype(torch_device())}")
     cache.budget = 8 << 30
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        samples, outcome = make_cohort(folder, patients, width=1024, tiles=(4000, 4001))
+        samples, outcome = make_cohort(folder, PATIENTS, width=1024, tiles=(4000, 4001))
         paths = [folder / f"{index}.pt" for index in range(32)]
         for path, bag in zip(paths, samples.bags["bags"], strict=False):
             torch.save(torch.from_numpy(bag.load()), path)
@@ -62,28 +52,18 @@ def main(heads, patients, study):
             torch.use_deterministic_algorithms(False)
             per_bag[kind] = seconds(plain_epoch(kind, paths[:count]), 2) / count
             trainer = Trainer(HEADS[kind], MilSettings(), training_of(samples, outcome), "bags", np.arange(count))
-            ours = seconds(trainer.run_epoch) / count
-            print(
-                f"{kind:9} plain {1e3 * per_bag[kind]:7.1f}  ours {1e3 * ours:6.1f} ms/bag  "
-                f"{per_bag[kind] / ours:.1f}×",
-                flush=True,
-            )
-        if study:
-            import coverslip
-
-            ours = seconds(
-                lambda: coverslip.run(write_study(folder, cohort='features = { bags = "bags" }\ncovariates = "age"')), 1
-            )
-            paper = per_bag["abmil"] * 4 * patients * LEAST_PAPER_EPOCHS
-            print(
-                f"Default study of {patients}: {ours:.0f} s. "
-                f"The paper's ABMIL, from its rate above: {paper:.0f} s. {paper / ours:.0f}×"
-            )
+            ours, plain = 1e3 * seconds(trainer.run_epoch, 3) / count, 1e3 * per_bag[kind]
+            floor = f". First layer alone: {(1 if kind == 'max' else 2) * FIRST_LAYER_MFLOP / ceiling():.0f}"
+            beside = f"The paper's loop: {plain:.0f}{floor * (kind != 'transmil')}"
+            figure(f"Training `{kind}` on bags of 4,000 × 1,024", f"{ours:.0f} ms a bag", beside, faster=plain / ours)
+        if "abmil" in heads:
+            study = write_study(folder, cohort='features = { bags = "bags" }\ncovariates = "age"')
+            ours, paper = seconds(lambda: coverslip.run(study)), per_bag["abmil"] * 4 * PATIENTS * LEAST_PAPER_EPOCHS
+            beside = f"The paper's ABMIL cross-validation, from that rate: {paper:,.0f}"
+            figure(f"A default study of {PATIENTS} such bags", f"{ours:.0f} s", beside, faster=paper / ours)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("heads", nargs="*", default=list(HEADS))
-    parser.add_argument("--study", action="store_true")
-    given = parser.parse_args()
-    main(given.heads, 150 if given.study else 32, given.study)
+    main(parser.parse_args().heads)

@@ -1,14 +1,14 @@
 """Honesty under the null: simulated cohorts whose slides say nothing, through the default recipe."""
 
 import argparse
-import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from measuring import figure
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+# isort: split
 from cohorts import make_cohort, scored_by_recipe
 
 from coverslip.evaluation.scoring import SHARED_TRAINING
@@ -34,8 +34,7 @@ if __name__ == "__main__":
             list(pool.map(one_cohort, range(given.first, given.first + given.cohorts)))
         ).T
     plain_low, plain_high = (value + (limit - value) / SHARED_TRAINING for limit in (low, high))
-    print(f"Mean c-index: {value.mean():.3f}")
-    print(f"Intervals that cover 0.5: {((low <= 0.5) & (high >= 0.5)).mean():.1%}")
-    print(f"The same without widening: {((plain_low <= 0.5) & (plain_high >= 0.5)).mean():.1%}")
-    print(f"SD of the c-index over the bootstrap's own: {((value - 0.5) / (plain_high - plain_low) * 3.92).std():.2f}")
-    print(f"Primary comparisons that claim a gain: {(least_gain > 0).mean():.1%}")
+    figure(f"Mean c-index of {given.cohorts} simulated cohorts with no signal", f"{value.mean():.3f}", "Chance: 0.5")
+    unwidened = f"Without widening: {((plain_low <= 0.5) & (plain_high >= 0.5)).mean():.1%}"
+    figure("Their 95% intervals that cover 0.5", f"{((low <= 0.5) & (high >= 0.5)).mean():.1%}", unwidened)
+    figure("Their primary comparisons that claim a gain", f"{(least_gain > 0).mean():.1%}")

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pathomics_speed import annotated_images, whole_image
+from pathomics_speed import whole_image
 from PIL import Image
+from sources import annotated_images
 
 from coverslip.nuclei import import_nuclei
 from coverslip.pathomics import describe_slide, dictionary

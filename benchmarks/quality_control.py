@@ -1,19 +1,15 @@
-"""What quality control removes, what it wrongly loses, and what it costs.
-
-COVERSLIP_DATA=... python benchmarks/quality_control.py [SLIDE...]
-"""
+"""What quality control removes, and what it wrongly loses."""
 
 import argparse
 import csv
-import os
 import tempfile
-import time
 from pathlib import Path
 
 import cv2
 import numpy as np
 import shapely
 import tifffile
+from sources import data
 
 from coverslip.slides import open_slide
 from coverslip.tissue import find_tissue
@@ -75,27 +71,10 @@ def mirrored_loss(path, mpp):
         return sum(decide(mirrored, FIELD_MPP)[0].artefacts.values())
 
 
-def cost(path):
-    seconds = {False: [], True: []}
-    for quality_control in (False, True) * 3:
-        start = time.process_time()
-        tissue, _ = decide(path, None, quality_control=quality_control)
-        seconds[quality_control].append(time.process_time() - start)
-    plain, checked = (1000 * min(times) / tissue.area_mm2 for times in seconds.values())
-    print(
-        f"{path.name}, {tissue.area_mm2:.0f} mm²: tissue {plain:.1f}, quality control {checked - plain:.1f} CPU ms/mm²"
-    )
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("slides", nargs="*", type=Path, help="time these slides instead")
     parser.add_argument("--split", help="use only this split of the clean images")
-    arguments = parser.parse_args()
-    for slide_path in arguments.slides:
-        cost(slide_path)
-    if not arguments.slides:
-        data = Path(os.environ["COVERSLIP_DATA"])
-        marked_artefacts(data / "artefacts")
-        for collection in ("monuseg", "brca_m2c"):
-            clean_images(data / collection, arguments.split)
+    split = parser.parse_args().split
+    marked_artefacts(data("artefacts"))
+    for collection in ("monuseg", "brca_m2c"):
+        clean_images(data(collection), split)

@@ -1,52 +1,65 @@
-"""Reading 128 µm tiles as a network's 224 px input on one core, beside OpenSlide's `read_region`."""
+"""Reading 128 µm tiles as a network's 224 px input on one core, beside `read_region` and each format's decoder."""
 
-import sys
-import time
+import tempfile
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import openslide
-import torch
+import tifffile
+from measuring import cpu_seconds, figure
 from PIL import Image
-from torchvision import transforms
+from sources import mosaic
 
 from coverslip import open_slide
 from coverslip.tissue import find_tissue, tile_grid
 
-TILES = 1000
-FINISHES = {
-    "Pillow": lambda image: np.asarray(image.resize((224, 224), Image.Resampling.BILINEAR)),
-    "Pillow and torchvision": transforms.Compose(
-        [transforms.Resize(224), transforms.ToTensor(), transforms.Normalize(0.5, 0.25)]
-    ),
+TILES, SIDE, ACROSS = 1000, 512, 10
+TIFFS = {
+    "YCbCr JPEG tiles in a TIFF": {"tile": (256, 256), "compression": "jpeg"},
+    "JPEG 2000 tiles in a TIFF": {"tile": (256, 256), "compression": "jpeg2000", "compressionargs": {"level": 40}},
+    "deflated tiles in an OME-TIFF": {"tile": (512, 512), "compression": "zlib", "ome": True},
+    "LZW strips in a flat TIFF": {"compression": "lzw"},
 }
 
 
-def ours(path, coords, side):
-    with open_slide(path) as slide:
-        for x, y in coords[slide.reading_order(coords, side)].tolist():
-            slide.read(x, y, side, side, size=(224, 224))
+def ours(path, coords):
+    with open_slide(path, mpp=0.25) as slide:
+        for x, y in coords[slide.reading_order(coords, SIDE)].tolist():
+            slide.read(x, y, SIDE, SIDE, size=(224, 224))
 
 
-def theirs(path, coords, side, finish):
+def theirs(path, coords):
     with openslide.OpenSlide(path) as handle:
         for xy in coords.tolist():
-            finish(handle.read_region(xy, 0, (side, side)).convert("RGB"))
+            np.asarray(handle.read_region(xy, 0, (SIDE, SIDE)).convert("RGB").resize((224, 224), Image.BILINEAR))
 
 
-def rate(read, path, tiles, *more):
-    began = time.process_time()
-    read(path, tiles.coords, tiles.side, *more)
-    return len(tiles) / (time.process_time() - began)
-
-
-def main(path):
-    torch.set_num_threads(1)
+def beside_openslide(path):
     with open_slide(path) as slide:
-        tiles = tile_grid(find_tissue(slide).usable, side=128, mpp=slide.mpp).take(slice(TILES))
-    for name, finish in FINISHES.items():
-        fast, plain = rate(ours, path, tiles), rate(theirs, path, tiles, finish)
-        print(f"read_region with {name}: {plain:.0f} tiles per CPU second. Coverslip: {fast:.0f}, {fast / plain:.2f}×")
+        coords = tile_grid(find_tissue(slide).usable, side=128, mpp=slide.mpp).coords[:TILES]
+    fast, plain = (TILES / cpu_seconds(partial(read, path, coords), 2) for read in (ours, theirs))
+    peer = f"`read_region` with Pillow: {plain:.0f}"
+    figure("Reading an Aperio slide", f"{fast:.0f} tiles per CPU second", peer, faster=fast / plain)
+
+
+def beside_decoder(name, path, decode):
+    coords = SIDE * np.mgrid[:ACROSS, :ACROSS].reshape(2, -1).T
+    fast, floor = (len(coords) / cpu_seconds(read, 2) for read in (partial(ours, path, coords), partial(decode, path)))
+    figure(f"Reading {name}", f"{fast:.0f}", f"Decoding alone: {floor:.0f}", over_floor=floor / fast)
+
+
+def main(path, folder):
+    beside_openslide(path)
+    image = openslide.OpenSlide(path).read_region((2000, 2000), 0, (SIDE * ACROSS,) * 2).convert("RGB")
+    for name, options in TIFFS.items():
+        tifffile.imwrite(folder / "a.tif", np.asarray(image), photometric="rgb", **options)
+        beside_decoder(name, folder / "a.tif", partial(tifffile.imread, maxworkers=1))
+    for kind in ("PNG", "JPEG"):
+        image.save(folder / kind, kind, compress_level=1)
+        beside_decoder(f"a {kind} file", folder / kind, lambda file: Image.open(file).load())
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    with tempfile.TemporaryDirectory() as scratch:
+        main(mosaic(30), Path(scratch))

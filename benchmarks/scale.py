@@ -11,8 +11,8 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from small_studies import COVERSLIP, write_small_study
-from whole_process import measure
+from measuring import COVERSLIP, figure, measure
+from sources import write_small_study
 
 from coverslip.encoders.resolve import fetch_encoder
 from coverslip.runtime.hardware import cores
@@ -26,14 +26,18 @@ from coverslip.study.preparation import order_for, with_jobs
 
 def check(folder, slides):
     study = write_small_study(folder, slides, 250)
-    for attempt in ("first", "again"):
-        print(f"check on {slides} slides, {attempt}: %.1f s, %.2f GB" % measure(*COVERSLIP, "check", study))
+    first, again = (measure(*COVERSLIP, "check", study)[0] for _ in range(2))
+    figure(f"`check` on {slides:,} small slides", f"{first:.0f} s, and {again:.0f} s again")
 
 
 def rerun(folder, slides):
     study = write_small_study(folder, slides, 250)
-    for attempt in ("first", "again"):
-        print(f"run on {slides} slides, {attempt}: %.1f s, %.2f GB" % measure(*COVERSLIP, "run", study))
+    first, again = (measure(*COVERSLIP, "run", study)[0] for _ in range(2))
+    size = (folder / "out" / "report.html").stat().st_size / 1e6
+    figure(f"`run` on {slides:,} small slides", f"{first:.0f} s")
+    figure(
+        "The same again, which writes only the tables and the report", f"{again:.1f} s, and a report of {size:.1f} MB"
+    )
 
 
 def timed(job):
@@ -57,9 +61,9 @@ def on_dask():
 def scheduling(folder, slides):
     import scale  # Workers cannot import `__main__`.
 
-    path = write_small_study(folder, slides, 640)
+    path = write_small_study(folder, slides, 320)
     text = path.read_text()
-    for name, context in {"here": contextlib.nullcontext, "Dask": on_dask}.items():
+    for name, context in {"locally": contextlib.nullcontext, "on Dask": on_dask}.items():
         path.write_text(f'store = "{name}"\n{text}')
         plan = plan_study(path, scan=False)
         _, jobs = with_jobs(plan, order_for(plan.study, [fetch_encoder("resnet50", {})]))
@@ -69,11 +73,8 @@ def scheduling(folder, slides):
                 spans[worker].append(span)
         spans = [own[1:] for own in spans.values() if len(own) > 1]  # A worker's first slide loads the network.
         busy, whole = sum(end - began for own in spans for began, end in own), sum(o[-1][1] - o[0][0] for o in spans)
-        count = sum(map(len, spans))
-        print(
-            f"scheduling {slides} slides, {name}: {1 - busy / whole:.1%}, "
-            f"or {1000 * (whole - busy) / count:.1f} ms beside {1000 * busy / count:.0f} ms a slide"
-        )
+        each = 1000 * busy / sum(map(len, spans))
+        figure(f"Scheduling {slides:,} slides of {each:.0f} ms each, {name}", f"{1 - busy / whole:.1%} of the time")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,4 @@
-"""The viewer's speed in Chromium, and the export's. The slide is real; its nuclei and maps are simulated.
-
-Usage: python benchmarks/viewer.py SLIDE [NUCLEI]
-"""
+"""The viewer's speed in Chromium, and the export's. The slide is real; its nuclei and maps are simulated."""
 
 import http.client
 import json
@@ -16,8 +13,9 @@ from urllib.parse import urlsplit
 import numpy as np
 import psutil
 import shapely
+from measuring import figure, measure
 from playwright.sync_api import sync_playwright
-from whole_process import measure
+from sources import mosaic
 
 from coverslip import open_slide
 from coverslip.explain.painting import picture
@@ -109,13 +107,15 @@ def time_viewer(out):
         try:
             address = server.stdout.readline().split()[-1]
             first = time.time() - began + until_tiles_arrive(page, lambda: page.goto(address))
-            print(f"From starting the command to the first view, with its heat map: {first:.2f} s")
+            figure("`view` on a resection with 36 maps: from the command to the first view", f"{first:.1f} s")
             other = until_tiles_arrive(page, lambda: page.get_by_label("Heat map: map").select_option(index=7))
             nuclei = until_tiles_arrive(page, page.get_by_role("checkbox", name="Nuclei").check)
-            print(f"Another heat map: {other:.2f} s. The nuclei, when first shown: {nuclei:.2f} s")
+            figure("Another heat map, and the nuclei when first shown", f"{other:.1f} s and {nuclei:.1f} s")
             times = tile_times(address)
             median, slow = np.percentile(np.concatenate(list(times.values())), [50, 95])
-            print(f"A 512 px tile with its nuclei: median {median:.0f} ms, 95th percentile {slow:.0f} ms")
+            figure(
+                "A 512 px tile with its nuclei, at any zoom", f"Median {median:.0f} ms, 95th percentile {slow:.0f} ms"
+            )
             print("Medians by µm/px:", ", ".join(f"{mpp:g}: {np.median(times[mpp]):.0f} ms" for mpp in sorted(times)))
             print(f"The server: {server.memory_info().rss / 1e9:.2f} GB, {sum(server.cpu_times()[:2]):.1f} CPU seconds")
         finally:
@@ -130,11 +130,11 @@ def main(path, count=1_000_000):
         began = time.perf_counter()
         with open_slide(path) as slide:
             picture(slide, first, longest=1200)
-        print(f"A heat map as a picture of 1,200 px: {time.perf_counter() - began:.2f} s")
+        figure("A heat map as a picture of 1,200 px", f"{time.perf_counter() - began:.1f} s")
         seconds, gigabytes = measure(sys.executable, "-c", EXPORT, out)
         megabytes = (out / "a" / "nuclei.geojson").stat().st_size / 1e6
-        print(f"Exporting the nuclei: {seconds:.1f} s and {gigabytes:.2f} GB of memory, for {megabytes:.0f} MB")
+        figure(f"`export` of a million nuclei, as {megabytes:.0f} MB", f"{seconds:.0f} s, {gigabytes:.1f} GB")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(mosaic(65))
