@@ -71,6 +71,11 @@ class StarNetwork(nn.Module):
                     setattr(parent, name, layer.folded())
         return self
 
+    @torch.no_grad()
+    def lengthen_rays(self, factor: float) -> None:
+        for parameter in self.head.parameters():
+            parameter[1 : 1 + RAYS] *= factor
+
     def forward(self, pixels: Tensor) -> Tensor:
         levels = [(pixels - 170) / 64]
         for stage in self.down:

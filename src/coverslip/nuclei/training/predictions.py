@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from coverslip.nuclei.network import RAYS
+from coverslip.nuclei.network import RAYS, StarNetwork
 from coverslip.nuclei.outlines import CELL_TYPES, Nuclei, paint_labels
 from coverslip.nuclei.scoring import MATCH_RADIUS_UM, Matches, match_centres, match_outlines
 from coverslip.nuclei.stars import Decoding, Stars, decode, read_cells
@@ -18,6 +19,8 @@ from coverslip.nuclei.training.crops import INPUT_MPP, SOURCE_MPP
 from coverslip.nuclei.training.examples import Example
 
 THRESHOLDS = (0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6)
+RAY_FACTORS = (1.0, 1.02, 1.04, 1.06, 1.08)
+_DETECTION = ("outline_f1", "centre_f1")
 MARGIN_PX = 32
 SMALLEST_RADIUS_UM = 1.0
 POINT_RADIUS_UM = 2.5
@@ -59,17 +62,30 @@ def _stars_near(points: NDArray, output: NDArray) -> Stars:
     return replace(stars, rays=np.maximum(stars.rays, SMALLEST_RADIUS_UM / INPUT_MPP))
 
 
-def score_thresholds(network: torch.nn.Module, examples: Sequence[Example]) -> dict[float, dict[str, float]]:
-    """For each threshold, the scores that the examples' annotations allow, pooled over images."""
-    totals: dict[float, dict[str, Matches]] = {threshold: defaultdict(Matches) for threshold in THRESHOLDS}
+def calibrate(network: StarNetwork, examples: Sequence[Example]) -> dict[str, Any]:
+    """Choose a threshold, and then lengthen the network's rays, which its loss leaves a little short."""
+    by_threshold = _scores(network, examples, [(own, 1.0) for own in THRESHOLDS])
+    threshold, _ = max(by_threshold, key=lambda own: sum(by_threshold[own].get(k, 0) for k in _DETECTION))
+    by_length = _scores(network, examples, [(threshold, own) for own in RAY_FACTORS])
+    _, factor = best = max(by_length, key=lambda own: by_length[own].get("panoptic_quality", 0))
+    network.lengthen_rays(factor)
+    return {"threshold": threshold, "ray_factor": factor, "scores": by_length[best]}
+
+
+def _scores(
+    network: StarNetwork, examples: Sequence[Example], settings: Sequence[tuple[float, float]]
+) -> dict[tuple[float, float], dict[str, float]]:
+    """For each threshold and factor of the rays, the scores that the annotations allow, pooled over images."""
+    totals: dict[tuple[float, float], dict[str, Matches]] = {own: defaultdict(Matches) for own in settings}
     for example in examples:
         stars = decode(predict(network, example), Decoding(min(THRESHOLDS)))
         scale = example.pixels.shape[1] / max(round(example.pixels.shape[1] * example.mpp / INPUT_MPP), 1)
-        for threshold, total in totals.items():
-            nuclei = stars.take(stars.scores > Decoding(threshold).least_score).placed((0, 0), scale).outlines()
+        for (threshold, factor), total in totals.items():
+            kept = stars.take(stars.scores > Decoding(threshold).least_score)
+            nuclei = replace(kept, rays=factor * kept.rays).placed((0, 0), scale).outlines()
             for name, matches in match_example(example, nuclei).items():
                 total[name] += matches
-    return {threshold: summarise(total) for threshold, total in totals.items()}
+    return {own: summarise(total) for own, total in totals.items()}
 
 
 def match_example(example: Example, nuclei: Nuclei) -> dict[str, Matches]:

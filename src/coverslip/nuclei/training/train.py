@@ -20,7 +20,7 @@ from coverslip.nuclei.outlines import CELL_TYPES
 from coverslip.nuclei.training.crops import INPUT_MPP, CropSource
 from coverslip.nuclei.training.examples import Example, read_examples
 from coverslip.nuclei.training.fitting import fit
-from coverslip.nuclei.training.predictions import label_points, score_thresholds
+from coverslip.nuclei.training.predictions import calibrate, label_points
 
 STUDENT = {"widths": (24, 32, 64, 96), "down": (1, 1, 1, 2), "up": (1, 1, 1)}
 TEACHER = {"widths": (64, 96, 160, 256), "down": (2, 2, 2, 3), "up": (2, 2, 1)}
@@ -73,8 +73,7 @@ def train_nuclei(
         network = _learn(training, recipe, processor, on_progress)
     if not all(parameter.isfinite().all() for parameter in network.parameters()):
         raise RunError(f"Training on {table} diverged. Check the annotations, or try another seed.")
-    by_threshold = score_thresholds(network, validation or training)
-    threshold = max(by_threshold, key=lambda t: sum(by_threshold[t].get(k, 0) for k in ("outline_f1", "centre_f1")))
+    calibration = calibrate(network, validation or training)
     description = {
         "format": MODEL_FORMAT,
         "name": name or out.resolve().name,
@@ -82,15 +81,14 @@ def train_nuclei(
         "mpp": INPUT_MPP,
         "layout": STUDENT,
         "typed": any((example.types >= 0).any() for example in training),
-        "threshold": threshold,
         "training": {"images": len(training), "seed": seed, **asdict(recipe)},
         "scored_on": "validation" if validation else "train",
-        "scores": by_threshold[threshold],
+        **calibration,
     }
     weights = {key: tensor.cpu().contiguous() for key, tensor in network.state_dict().items()}
     (out / WEIGHTS_FILE).write_bytes(save(weights))
     (out / DESCRIPTION_FILE).write_text(json.dumps(description, indent=2) + "\n", encoding="utf-8")
-    return by_threshold[threshold]
+    return calibration["scores"]
 
 
 def _device(name: str | None) -> torch.device:
