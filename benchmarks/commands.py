@@ -18,7 +18,7 @@ from coverslip.evaluation.scoring import Scored
 from coverslip.learners.learner import CLINICAL, NOVELTY, RECIPES, Model
 from coverslip.runtime.hardware import one_blas_thread
 
-SIZES = {"60 bags of 100 × 384": (60, 100, 384), "1,000 bags of 1,000 × 768": (1000, 1000, 768)}
+SIZES = {"60 bags of 100 × 384": (60, 100, 384), "1,000 bags of 400 × 512": (1000, 400, 512)}
 COHORT = 'features = { bags = "bags" }\ncovariates = ["age", "sex"]'
 
 

@@ -49,6 +49,7 @@ def parser() -> argparse.ArgumentParser:
     add("--out", metavar="FILE", help="the file to write (default: study.toml)")
     add = command("check", "Say who is used or excluded and why, and what a run would cost.")
     add("study", metavar="STUDY", help="a study file")
+    add("--model", metavar="MODEL", help="check it for validating this saved model, and not for a run")
     add = command("run", "Extract, cross-validate, fit the final model and report. Run again, it resumes.")
     add("study", metavar="STUDY", help="a study file")
     _cluster_option(add)
@@ -105,6 +106,13 @@ def _predict_options(add: Callable[..., Any]) -> None:
     add("--table", metavar="FILE", help="groups files by patient, and may give the covariates")
     add("--patient", metavar="COLUMN", help="its column of patient ids (default: as in training)")
     add("--slide", metavar="COLUMN", help="its column of slide ids (default: as in training, if it has that)")
+    add(
+        "--covariate",
+        metavar="NAME=COLUMN",
+        dest="covariate_columns",
+        action=_Pairs,
+        help="one that it names otherwise",
+    )
     add("--store", metavar="DIR", help="per-slide results (default: within --out)")
     _slide_options(add)
     add("--nuclei", metavar="DIR", help="outlines of nuclei, if the model was trained on supplied ones")

@@ -21,3 +21,8 @@ def some(items: Iterable[object], most: int = 5) -> str:
     """The first few items, for a message."""
     shown = [str(item) for item in items]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+
+
+def rounded(value: float) -> str:
+    """To about four digits, and never with an exponent for being large."""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.4g}"

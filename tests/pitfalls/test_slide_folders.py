@@ -39,6 +39,22 @@ def test_a_gdc_download_with_odd_names_and_copies_is_accounted_for(tmp_path):
     assert {name: causes[name] in reason for name, reason in reasons.items()} == dict.fromkeys(causes, True)
 
 
+def test_a_pattern_tells_images_from_label_images_of_their_names(tmp_path):
+    cases = [f"P{index}" for index in range(12)]
+    (tmp_path / "slides").mkdir()
+    for index, case in enumerate(cases):
+        Image.fromarray(tissue()[index:100, :100]).save(tmp_path / "slides" / f"{case}.jpg")
+        Image.new("L", (9, 9)).save(tmp_path / "slides" / f"{case}.png")
+    write_table(tmp_path / "clinical.csv", {"case": cases, "days": range(1, 13), "status": ["Alive"] + ["Dead"] * 11})
+    rest = "[models]\nencoders = []\n[validation]\nfolds = 2"
+    with pytest.raises(coverslip.InputError, match="no usable scale"):
+        coverslip.check(write_study(tmp_path, cohort='slides = "slides"', rest=rest))
+    found = coverslip.check(
+        write_study(tmp_path, cohort='slides = "slides"\nmpp = 1\nslide_pattern = "*.jpg"', rest=rest)
+    )
+    assert found.facts["Slides"].startswith("12 used, 12 excluded")
+
+
 def test_a_label_picture_is_not_taken_for_tissue_when_a_scale_is_stated(tmp_path):
     for index, name in enumerate(["P1.png", "P1_label.png", "P1-Macro.jpg", "P2_unmask.png"]):
         Image.fromarray(tissue()[index:100, :100]).save(tmp_path / name)

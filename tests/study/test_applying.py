@@ -157,3 +157,47 @@ def test_a_classifier_is_validated_on_a_cohort_that_lacks_a_class_and_has_a_new_
     assert found["auc"] > 0.85
     assert np.isnan(found["auc_lung"])
     assert results.excluded.query("kind == 'patient'")["reason"].str.contains("skin").sum() == 12
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda table: table.assign(age=None), "age is missing for 100%"),
+        (lambda table: table.assign(age=table["age"].where(table.index % 2 == 0)), "age is missing for 50%"),
+        (lambda table: table.assign(age=365 * table["age"]), "its unit may differ"),
+        (lambda table: table.drop(columns="age"), "the table has no age"),
+    ],
+)
+def test_covariates_that_would_weaken_the_baseline_leave_it_out(trained, external, change, reason, caplog):
+    table = external.with_name("clinical.csv")
+    change(pd.read_csv(table)).to_csv(table)
+    assert reason in str(coverslip.check(external, model=trained.out))
+    caplog.clear()
+    found = coverslip.predict(trained.out, external.with_name("bags").glob("EP00*"), table=table)
+    assert not {"clinical", "slides+clinical"} & set(found.predictions["model"])
+    assert reason in caplog.text
+
+
+def test_covariates_may_be_named_and_spelled_otherwise(tmp_path, external, caplog):
+    make_cohort(tmp_path / "first", 40)
+    study = write_study(tmp_path / "first", cohort=COHORT.replace('"age"', '"sex"'), rest="[validation]\nfolds = 2")
+    model, table = coverslip.load_model(coverslip.run(study).out), pd.read_csv(tmp_path / "clinical.csv")
+    expected = model.predict(tmp_path / "bags", table=tmp_path / "clinical.csv").predictions.query(
+        "model == 'clinical'"
+    )
+    spelled = table.pop("sex").map({"F": "Female", "M": "MALE"}).where(table.index > 0, "Other")
+    table.assign(gender=spelled).to_csv(tmp_path / "clinical.csv")
+    external.write_text(external.read_text().replace("[outcome]", 'covariate_columns = { sex = "gender" }\n[outcome]'))
+    results = coverslip.validate(model, external)
+    np.testing.assert_allclose(results.predictions.query("model == 'clinical'")["risk"][1:], expected["risk"][1:])
+    assert "count as missing" in results.report.read_text(encoding="utf-8")
+
+
+def test_a_validation_is_not_overwritten_by_a_prediction_or_a_run(trained, external):
+    results = coverslip.validate(trained.out, external)
+    report = results.report.read_bytes()
+    with pytest.raises(InputError, match="overwrite"):
+        coverslip.predict(trained.out, external.with_name("bags"), results.out)
+    assert "± nan" not in coverslip.compare([results.out]).to_string()
+    coverslip.run(external)
+    assert (results.out / "validation" / "report.html").read_bytes() == report

@@ -107,9 +107,10 @@ def test_classes_are_scored_from_the_written_predictions(tmp_path):
     results = coverslip.run(write_study(tmp_path, outcome='label = "label"', rest="[validation]\nfolds = 3"))
     written = pd.read_csv(results.out / "predictions.csv").query("model == 'slides'")
     assert list(written)[3:] == ["predicted", "p_breast", "p_colon", "p_lung", "set", "unfamiliar"]
-    folds = written.merge(pd.read_csv(tmp_path / "clinical.csv"), left_on="patient", right_on="case").groupby("fold")
+    joined = written.merge(pd.read_csv(tmp_path / "clinical.csv"), left_on="patient", right_on="case")
+    folds = joined.groupby("fold")
     auc = np.mean([roc_auc_score(own["label"], own.filter(like="p_"), multi_class="ovr") for _, own in folds])
-    balanced = np.mean([balanced_accuracy_score(own["label"], own["predicted"]) for _, own in folds])
+    balanced = balanced_accuracy_score(joined["label"], joined["predicted"])
     found = results.metrics.query("model == 'slides'").set_index("metric")["value"]
     assert [found["auc"], found["balanced_accuracy"]] == pytest.approx([auc, balanced], abs=1e-3)
     assert auc > 0.9

@@ -8,6 +8,7 @@ import numpy as np
 
 from coverslip.cohort.covariates import Coding
 from coverslip.cohort.values import Column, canonical
+from coverslip.text import rounded
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,8 @@ def traits(codings: Sequence[Coding], columns: Mapping[str, Column], rows: np.nd
         values = coding.encode(column)[rows, 0]
         known = values[~np.isnan(values)]
         if coding.kind == "number" and len(known):
-            low, median, high = np.percentile(known, [25, 50, 75])
-            found.append(Trait(coding.name, known.mean(), known.var(), f"{median:.4g} ({low:.4g} to {high:.4g})"))
+            low, median, high = map(rounded, np.percentile(known, [25, 50, 75]))
+            found.append(Trait(coding.name, known.mean(), known.var(), f"{median} ({low} to {high})"))
         elif coding.kind == "stage":
             found += [
                 share(f"{coding.name}: {level:g}", int((known == level).sum()), len(rows)) for level in np.unique(known)

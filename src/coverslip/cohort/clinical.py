@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +23,14 @@ class Exclusion:
     reason: str
 
 
+def by_reason(excluded: Iterable[Exclusion]) -> dict[tuple[str, str], list[str]]:
+    """The ids for each kind and reason, the commonest first. A reason that starts with its file's name loses it."""
+    found = defaultdict(list)
+    for own in excluded:
+        found[own.kind, own.reason.rpartition(" cannot be used: ")[2]].append(own.id)
+    return dict(sorted(found.items(), key=lambda item: -len(item[1])))
+
+
 @dataclass(frozen=True)
 class _Indexed:
     table: Table
@@ -39,6 +47,7 @@ class Clinical:
         """Each id as it is first spelled, by folded id."""
         self.excluded: list[Exclusion] = []
         self._warned: set[str] = set()
+        self._restated: dict[str, tuple[str, Mapping[str, str | None]]] = {}
         self._tables = [self._index(read_table(t, patient) if isinstance(t, Path) else t, patient) for t in tables]
         self.everyone = frozenset(self.patients)
         self._warn_of_near_ids()
@@ -91,6 +100,10 @@ class Clinical:
         if not self.patients:
             raise InputError(f"No patient is left once {name!r} must be {rule}. Correct `where` under [cohort].")
 
+    def restate(self, name: str, source: str, values: Mapping[str, str | None]) -> None:
+        """From now on, `column(name)` reads the column `source`, with these values in place of its own."""
+        self._restated[name] = source, values
+
     def has(self, name: str) -> bool:
         return any(indexed.table.has(name) for indexed in self._tables)
 
@@ -139,6 +152,7 @@ class Clinical:
 
     def column(self, name: str, keys: Sequence[str], slide: str | None = None, slides: Sequence[str] = ()) -> Column:
         """A value for each patient in `keys`. With a `slide` column and an id per key, only its rows count."""
+        name, restated = self._restated.get(name, (name, {}))
         sources = [
             (own, present(own.table.column(name)), own.table.column(slide) if slide and own.table.has(slide) else None)
             for own in self._holding(name)
@@ -158,6 +172,6 @@ class Clinical:
                     "Correct them, or choose rows with `where` under [cohort]."
                 )
             value, place = next(iter(found.values()), (None, ""))
-            cells.append(value)
+            cells.append(value and restated.get(value, value))
             places.append(place)
         return Column(name, cells, places)

@@ -20,6 +20,7 @@ _ROMAN = {"0": 0, "i": 1, "ii": 2, "iii": 3, "iv": 4}
 _STAGE = re.compile(r"(?:stage ?|grade ?|g|[ycpr]{0,2}[tnm])?(iv|i{1,3}|[0-4]|x)(?:[a-d]\d?|is|s|mi| ?\(.*\))?")
 _UNNUMBERED = {"tis": 0.0, "ta": 0.0, "stage tis": 0.0, "i/ii nos": 1.5, "low grade": 1.0, "high grade": 3.0}
 _CODES_FOR_MISSING = (-9999, -999, -99, -9, 999, 9999, 99999)
+_SEXES = (("f", "female", "woman"), ("m", "male", "man"))
 _GRADES = ("low", "intermediate", "medium", "high")
 
 
@@ -43,6 +44,14 @@ class Coding:
         if self.kind == "ordered":
             return f"ordered ({' < '.join(self.levels)})"
         return "a number" if self.kind == "number" else "ordered by its numeral (sub-stages merged, X missing)"
+
+    def spelling(self, cell: str) -> str | None:
+        """Another cohort's value as this coding knows it, or None if it has no place for it."""
+        text = canonical(cell)
+        if self.kind in ("number", "stage"):
+            return cell if self.kind == "number" or _stage(text) is not None else None
+        alike = next((words for words in _SEXES if text in words), ())
+        return next((own for own in (text, *alike) if own in self.levels), None)
 
     def encode(self, column: Column) -> np.ndarray:
         if self.kind == "number":

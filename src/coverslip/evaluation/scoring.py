@@ -24,7 +24,7 @@ class Estimate(NamedTuple):
 
 
 class Scored:
-    """Samples with each model's out-of-sample predictions. Metrics are taken within a fold, and then averaged."""
+    """Samples with each model's out-of-sample predictions. Metrics of rank are averaged over folds."""
 
     def __init__(
         self, samples: Samples, outcome: Outcome, folds: np.ndarray, columns: dict[str, Arrays], seed: int
@@ -32,6 +32,7 @@ class Scored:
         self.samples, self.outcome, self.folds, self.columns, self.seed = samples, outcome, folds, columns, seed
         self.fold_rows = {str(name): np.flatnonzero(folds == name) for name in dict.fromkeys(folds)}
         self._metrics: dict[str, Arrays] = {}
+        self._overall: dict[str, Arrays] = {}
 
     @classmethod
     def gather(
@@ -56,16 +57,17 @@ class Scored:
         return Scored(self.samples.take(rows), self.outcome.take(rows), self.folds[rows], columns, self.seed)
 
     def estimates(self, model: str) -> dict[str, Estimate]:
-        found = {
-            metric: self._estimate(values, self._worth.get(metric)) for metric, values in self._resampled(model).items()
+        return {
+            metric: Estimate(
+                *np.clip(self._estimate(own, self._worth.get(metric)), 0, np.nanmax(own, initial=1)).tolist()
+            )
+            for metric, own in self._combined(model).items()
         }
-        most = {metric: np.nanmax(values, initial=1) for metric, values in self._resampled(model).items()}
-        return {metric: Estimate(*np.clip(own, 0, most[metric]).tolist()) for metric, own in found.items()}
 
     def differences(self, model: str, reference: str) -> dict[str, Estimate]:
         """Paired: both models meet the same resamples."""
-        other = self._resampled(reference)
-        return {metric: self._estimate(values - other[metric]) for metric, values in self._resampled(model).items()}
+        other = self._combined(reference)
+        return {metric: self._estimate(values - other[metric]) for metric, values in self._combined(model).items()}
 
     def by_fold(self, model: str) -> Arrays:
         return {metric: values[:, 0] for metric, values in self._resampled(model).items()}
@@ -84,10 +86,26 @@ class Scored:
     @cached_property
     def _worth(self) -> dict[str, float]:
         """For each metric that is a share, the number of coin tosses whose share would vary as much."""
-        once = (rows[np.unique(self.samples.patients[rows], return_index=True)[1]] for rows in self.fold_rows.values())
-        folds = [self.outcome.chance_variances(rows) for rows in once]
-        known = {metric: [fold[metric] for fold in folds if not np.isnan(fold[metric])] for metric in folds[0]}
+        once = [rows[np.unique(self.samples.patients[rows], return_index=True)[1]] for rows in self.fold_rows.values()]
+        folds, whole = (
+            [self.outcome.chance_variances(rows) for rows in once],
+            self.outcome.chance_variances(np.concatenate(once)),
+        )
+        parts = {metric: [whole] if self.outcome.target.is_pooled(metric) else folds for metric in whole}
+        known = {metric: [part[metric] for part in own if not np.isnan(part[metric])] for metric, own in parts.items()}
         return {metric: len(own) ** 2 / (4 * sum(own)) for metric, own in known.items() if own}
+
+    def _combined(self, model: str) -> Arrays:
+        """Each metric over all folds, for each row of `_weights`."""
+        if model not in self._overall:
+            with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # An undefined metric is NaN.
+                found = {metric: np.nanmean(values, 0) for metric, values in self._resampled(model).items()}
+            if len(self.fold_rows) > 1 and (pooled := list(filter(self.outcome.target.is_pooled, found))):
+                rows = np.concatenate(list(self.fold_rows.values()))
+                whole = self.outcome.metrics(self.columns[model], rows, np.hstack(self._weights))
+                found |= {metric: whole[metric] for metric in pooled}
+            self._overall[model] = found
+        return self._overall[model]
 
     def _resampled(self, model: str) -> Arrays:
         """Each metric as folds × rows of `_weights`."""
@@ -97,14 +115,13 @@ class Scored:
             self._metrics[model] = {metric: np.array([fold[metric] for fold in folds]) for metric in folds[0]}
         return self._metrics[model]
 
-    def _estimate(self, values: np.ndarray, worth: float | None = None) -> Estimate:
+    def _estimate(self, means: np.ndarray, worth: float | None = None) -> Estimate:
         """Resampling few hospitals, or few events, can vary too little. So the widest of the intervals holds."""
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # An undefined metric is NaN.
-            means = np.nanmean(values, 0)
             low, high = np.nanquantile(means[1:].reshape(-1, RESAMPLES), [0.025, 0.975], axis=1)
             ends = [means[0], *low, *high, *(wilson(means[0], worth) if worth else ())]
             limits = np.array([np.nanmin(ends), np.nanmax(ends)])
-        widening = SHARED_TRAINING if len(values) > 1 else 1
+        widening = SHARED_TRAINING if len(self.fold_rows) > 1 else 1
         return Estimate(float(means[0]), *(means[0] + widening * (limits - means[0])).tolist())
 
 

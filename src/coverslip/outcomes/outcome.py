@@ -40,6 +40,9 @@ class Target(Protocol):
     def outputs(self) -> tuple[str, ...]:
         """What each column of the scores speaks for."""
 
+    def is_pooled(self, metric: str) -> bool:
+        """Whether it counts samples, and so can be taken over all folds at once."""
+
     def bag_scores(self, outputs: np.ndarray) -> np.ndarray:
         """Scores from the outputs of a network that was trained on the bag loss."""
 

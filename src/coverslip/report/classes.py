@@ -33,7 +33,12 @@ def classes_section(scored: Scored, metrics: pd.DataFrame) -> Section:
         }
         return pd.DataFrame({"Class": names, "n": outcome.truth.sum(0)} | shown)
 
-    pooled = " Folds are pooled here, so the areas can differ a little from the table’s." * (len(scored.fold_rows) > 1)
+    pooled = (
+        " These pool the folds, whose models differ, so with few samples the areas can fall well below the table’s."
+    )
+    pooled *= len(scored.fold_rows) > 1
+    vague = " Sets this large say little: a class is in every set until it has enough training samples."
+    vague *= bool(own.loc["set_size", "value"] > 0.75 * len(names))
     curves = {
         name: _curves(scored, name, truth) for name, truth in zip(names, outcome.truth.T, strict=True) if truth.any()
     }
@@ -66,9 +71,8 @@ def classes_section(scored: Scored, metrics: pd.DataFrame) -> Section:
             f"Prediction sets for {outcome.target.coverage:.0%} coverage",
             by_class("coverage"),
             f"Each sample gets a set of classes, of {own.loc['set_size', 'value']:.2f} on average, which held the "
-            "true one "
-            f"for {own.loc['coverage', 'value']:.1%} of them. Coverage is not promised at a new hospital, and no set "
-            "can name a class that the model has not seen.",
+            f"true one for {own.loc['coverage', 'value']:.1%} of them. Coverage is not promised at a new hospital, and "
+            f"no set can name a class that the model has not seen.{vague}",
         ),
     ]
     return Section("Classes", blocks)

@@ -16,7 +16,7 @@ def paper_table(folds: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     )
     if len(folds) > 1:
         means["average"], variances["average"] = means.mean(axis=1, skipna=False), variances.mean(axis=1, skipna=False)
-    cells = means.map("{:.3f}".format) + " ± " + (variances**0.5).map("{:.3f}".format)
+    cells = means.map("{:.3f}".format) + (variances**0.5).map(" ± {:.3f}".format).where(variances.notna(), "")
     table = cells.where(means.notna(), "")
     names = [str(model).rpartition("/") for model in table.index]
     table.insert(0, "head", [head if features else "" for features, _, head in names])

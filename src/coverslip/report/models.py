@@ -17,7 +17,7 @@ from coverslip.report.grid import paper_table
 _SHOWN = ("c_index", "uno_c", "auc", "balanced_accuracy", "top_2_accuracy")
 _WHERE = {CV: "", HOLDOUT: " in the hold-out set", EXTERNAL: " in this new cohort"}
 _HOW = {
-    CV: "Each metric is taken within a fold and averaged over folds. The 95% intervals resample patients within folds, "
+    CV: "C-indices and AUCs are taken within a fold and averaged. The 95% intervals resample patients within folds, "
     "and hospitals too where folds hold them out. They are widened because folds share training patients, but no "
     "model is retrained, so they leave out the variance of retraining on a new cohort.",
     HOLDOUT: "Scored once by the final model. The 95% intervals resample patients.",
@@ -73,6 +73,7 @@ def _differences(rows: pd.DataFrame) -> list[Table]:
             row["role"],
         )
         for row in rows.to_dict("records")
+        if row["role"] == "primary" or row["low"] or row["high"]  # A lone image model is `slides` itself.
     ]
     if not cells:
         return []

@@ -44,7 +44,7 @@ class MappedPair:
 def similar_sections(
     cases: pd.DataFrame, features: str, pairs: Sequence[MappedPair], excluded: pd.DataFrame
 ) -> list[Section]:
-    sections = [_pair_section(pair) for pair in pairs] + [_cases_section(cases, features)]
+    sections = [_pair_section(pair) for pair in pairs] + [_cases_section(cases, features, bool(pairs))]
     if len(excluded):
         sections.append(Section("Left out", [Table("With reasons", excluded, folded=len(excluded) > _FOLDED_ABOVE)]))
     return sections
@@ -84,7 +84,7 @@ def _regions_table(regions: pd.DataFrame) -> Table:
     return Table("Annotated regions", rows, "A patch counts in each region that holds its centre.")
 
 
-def _cases_section(cases: pd.DataFrame, features: str) -> Section:
+def _cases_section(cases: pd.DataFrame, features: str, may_fold: bool) -> Section:
     if cases.empty:
         return Section("Similar cases", ["There is no other patient to compare with."])
 
@@ -95,4 +95,6 @@ def _cases_section(cases: pd.DataFrame, features: str) -> Section:
     shown = (named("match") + cases["distance"].map(": {:.2f}".format)).groupby(named("query"), sort=False)
     rows = shown.agg("; ".join).rename_axis("Sample").reset_index(name="Most similar, with distance in SDs")
     text = f"Samples are compared by their mean {features} features. A patient’s own slides are never listed."
-    return Section("Similar cases", [text, Table("The most similar cases", rows, folded=len(rows) > _FOLDED_ABOVE)])
+    return Section(
+        "Similar cases", [text, Table("The most similar cases", rows, folded=may_fold and len(rows) > _FOLDED_ABOVE)]
+    )

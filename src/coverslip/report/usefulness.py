@@ -59,7 +59,7 @@ def transport_section(scored: Scored, estimates: pd.DataFrame) -> Section:
             f"In this cohort the “slides” risk has a mean of {risk.mean():+.2f} and an SD of {risk.std():.2f}, where "
             "training had 0 and about 1. A narrower spread lowers the c-index even when the model is right."
         )
-    return Section("Against training", blocks)
+    return Section("Calibration slope and spread", blocks)
 
 
 def _calibration(axes: Axes, rows: pd.DataFrame) -> None:

@@ -5,8 +5,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from coverslip.explain.vocabulary import TILES_EACH_WAY
-from coverslip.report.blocks import BLUE, GREY, ORANGE, Chart, Section, Table
+from coverslip.report.blocks import BLUE, GREY, ORANGE, Block, Chart, Section, Table
 from coverslip.report.wording import interval, p_value
+from coverslip.text import rounded
 
 _NAMED_IN_SENTENCE, _NEAR_EQUAL = 3, 0.85
 
@@ -24,7 +25,8 @@ def vocabulary(found: pd.DataFrame, *, map_name: str, predicted: str, notes: lis
     )
     chart = Chart("vocabulary", caption, found.drop(columns=["more", "less"]), _draw, (7.5, 1.1 + 0.21 * len(found)))
     table = Table("The features, and what each means", _rows(found), folded=True)
-    return Section("What the deep model responds to", [sentence(found, predicted), chart, table, *notes, caution])
+    shown: list[Block] = [chart, table] if _is_clear(found).any() else [table]
+    return Section("What the deep model responds to", [sentence(found, predicted), *shown, *notes, caution])
 
 
 def sentence(found: pd.DataFrame, predicted: str) -> str:
@@ -48,18 +50,14 @@ def _rows(found: pd.DataFrame) -> pd.DataFrame:
         {
             "Feature": row["label"],
             "Meaning": row["meaning"],
-            "Raising tiles": _figure(row["raising"]),
-            "Lowering tiles": _figure(row["lowering"]),
+            "Raising tiles": rounded(row["raising"]),
+            "Lowering tiles": rounded(row["lowering"]),
             "Difference, in SDs": interval(row["difference"], row["low"], row["high"], "+.2f"),
             "Corrected p": p_value(row["p"]),
             "Patients who agree": f"{row['agreeing']} of {row['patients']}",
         }
         for row in found.to_dict("records")
     )
-
-
-def _figure(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.4g}"
 
 
 def _draw(figure: Figure, found: pd.DataFrame) -> None:

@@ -41,7 +41,7 @@ def headline(row: Mapping[Any, Any], target: Target, where: str = "") -> str:
 
 def added_value(row: Mapping[Any, Any] | None) -> str:
     if row is None:
-        return "Whether the slides add to clinical data was not tested, since there are no covariates."
+        return "Whether the slides add to clinical data was not tested, since no covariates were used."
     opening = {
         "better": "The slides add to the clinical data",
         "worse": "Adding the slides makes the clinical model worse",

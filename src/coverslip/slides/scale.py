@@ -21,8 +21,8 @@ def decide_scale(reader: Reader, stated: float | None) -> tuple[float, str]:
         return sum(reader.mpp) / 2, "header"
     if stated is None:
         raise NoScale(
-            f"it has no usable scale: {doubt}. Set `mpp` under [cohort], to a number or to a column of the table, "
-            "or pass --slide-mpp."
+            f"it has no usable scale: {doubt}. Set `mpp` under a study's [cohort], to a number or to a column of the "
+            "table. For `extract` or `predict`, pass --slide-mpp."
         )
     if not STATED_MPP[0] <= stated <= STATED_MPP[1]:
         raise NoScale(f"the scale given for it, {stated:g}, is not in µm/px (40× is about 0.25, and 20× about 0.5).")

@@ -148,5 +148,7 @@ def _origin(matrix: h5py.Dataset, coords: h5py.Dataset | None) -> dict[str, Any]
         "tile_microns": root.get("tile_size_um"),
         "magnification": None if coords is None else coords.attrs.get("target_magnification"),
     }
-    plain = {key: value.item() if isinstance(value, np.generic) else value for key, value in found.items()}
+    plain = {
+        key: value.tolist() if isinstance(value, np.generic | np.ndarray) else value for key, value in found.items()
+    }
     return {key: value.decode() if isinstance(value, bytes) else value for key, value in plain.items() if value}

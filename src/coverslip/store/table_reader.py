@@ -13,7 +13,7 @@ from python_calamine import CalamineError
 
 from coverslip.errors import InputError
 from coverslip.store.table_grids import MAX_CELLS, Grid, Rows, grids_of, require_within
-from coverslip.text import fold_text, nearest
+from coverslip.text import fold_text, nearest, some
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,9 @@ class Table:
 
     def column(self, name: str) -> list[str]:
         if not self.has(name):
-            raise InputError(f"{self.name} has no column {name!r}.{nearest(name, self.header)}")
+            raise InputError(
+                f"{self.name} has no column {name!r}.{nearest(name, self.header)} It has {some(self.header, 12)}."
+            )
         places = self._places[column_key(name)]
         places = [place for place in places if self.header[place] == name] or places
         first, *others = ([row[place] for row in self.rows] for place in places)

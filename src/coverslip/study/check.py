@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from coverslip.cohort.clinical import Exclusion
+from coverslip.cohort.clinical import Exclusion, by_reason
 from coverslip.encoders.catalogue import Encoder, catalogued
 from coverslip.encoders.resolve import find_encoder, require_access
 from coverslip.learners.densenet.settings import PATCH_PIXELS
@@ -15,11 +15,13 @@ from coverslip.study.extraction.survey import OK
 from coverslip.study.planning import description
 from coverslip.study.planning.plan import Plan, models_of, plan_study, to_extract
 from coverslip.study.preparation import encoder_names, order_for, with_jobs
+from coverslip.text import some
 
 # Rough rates for an estimate, from docs/benchmarks.md.
 _GFLOP_PER_CORE, _GFLOP_PER_GPU, _TILES_READ_PER_CORE, _PATHOMICS_CORE_SECONDS_MM2 = 90, 100_000, 300, 2.5
 _PATHOMICS_BYTES_MM2 = 3e6
 _TISSUE_SHARE, _SMALL_IMAGE_MM2 = 0.35, 4.0
+_MOST_LISTED = 200
 
 
 @dataclass(frozen=True)
@@ -34,28 +36,33 @@ class Check:
         width = max(map(len, self.facts))
         lines = [f"{name:<{width}}  {value}" for name, value in self.facts.items()]
         lines += [f"\nNote: {caution}" for caution in self.cautions]
-        by_reason: dict[tuple[str, str], list[str]] = {}
-        for own in self.excluded:
-            by_reason.setdefault((own.kind, own.reason), []).append(own.id)
-        lines += ["\nExcluded"] * bool(by_reason)
+        lines += ["\nExcluded"] * bool(self.excluded)
         lines += [
-            f"  {len(ids)} {kind}(s), because {reason}\n    {', '.join(ids)}"
-            for (kind, reason), ids in by_reason.items()
+            f"  {len(ids)} {kind}(s), because {reason}\n    {some(ids, _MOST_LISTED)}"
+            for (kind, reason), ids in by_reason(self.excluded).items()
         ]
         return "\n".join(lines)
 
 
-def check(study: Path | str) -> Check:
+def check(study: Path | str, *, model: Path | str | None = None) -> Check:
     """Who is used or excluded and why, the folds, access to weights, and the expected work.
 
-    Raises `InputError` for anything that would stop a run. A slide may still prove to hold no tissue.
+    Raises `InputError` for anything that would stop a run, or with a `model` its validation there. A slide may still
+    prove to hold no tissue.
     """
-    plan = plan_study(study, scan=False)
+    if model:
+        from coverslip.study.applying.validate import plan_validation
+
+        saved, plan, cautions = plan_validation(model, study)
+        models = saved.predictor.models
+    else:
+        plan, cautions = plan_study(study, scan=False), []
+        models = models_of(plan.study)
     plan, work, licence = _extraction(plan) if to_extract(plan.study) else (plan, {}, None)
     covariates = {f"Covariate {name}": text for name, text in description.covariate_facts(plan).items()}
-    models = {"Models": ", ".join(model.name for model in models_of(plan.study) if model.kind != NOVELTY)}
-    facts = description.cohort_facts(plan) | covariates | models | work
-    return Check(facts, description.cautions(plan, licence), plan.cohort.excluded)
+    names = {"Models": ", ".join(own.name for own in models if own.kind != NOVELTY)}
+    facts = description.cohort_facts(plan) | covariates | names | work
+    return Check(facts, cautions + description.cautions(plan, licence), plan.cohort.excluded)
 
 
 def _extraction(plan: Plan) -> tuple[Plan, dict[str, str], str | None]:

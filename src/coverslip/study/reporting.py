@@ -1,5 +1,6 @@
 """Putting a study's report together."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ import pandas as pd
 from coverslip.cohort.case_mix import Trait, traits
 from coverslip.evaluation.cross_validation import FINAL, Fitted
 from coverslip.evaluation.hospitals import HospitalCheck, hospital_check
+from coverslip.evaluation.predictor import SLIDES, UNFAMILIAR
 from coverslip.evaluation.scoring import Scored
 from coverslip.evaluation.tables import CV, HOLDOUT
 from coverslip.explain.galleries import reduced
@@ -33,7 +35,9 @@ from coverslip.study.planning import description
 from coverslip.study.planning.plan import Plan
 from coverslip.study.saved_model import SavedModel
 
-_PICTURES, _EXPLAINED_CLASSES, _TELLING_AUC = 8, 4, 0.8
+logger = logging.getLogger(__name__)
+
+_PICTURES, _EXPLAINED_CLASSES, _TELLING_AUC, _MANY_UNFAMILIAR = 8, 4, 0.8, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +51,7 @@ class Findings:
     slides: Sequence[Sequence[SlideEntry]]
     """Those of each of its samples."""
     tables: Mapping[str, pd.DataFrame]
+    cautions: Sequence[str] = ()
 
     def case_mix(self, title: str, rows: np.ndarray) -> dict[str, list[Trait]]:
         if not len(rows):
@@ -80,8 +85,8 @@ def write_report(
         findings.plan.cohort.outcome.target,
     )
     main, hospitals = next(iter(findings.sets.values())), _hospital_checks(plan)
-    guided = (
-        any(model.settings.get("guided") for model in findings.saved.predictor.models) and about["cohort"]["covariates"]
+    guided = about["cohort"]["covariates"] and any(
+        own.settings.get("guided") for own in findings.saved.predictor.models
     )
     listed = [
         _cohort_section(plan, mix),
@@ -110,7 +115,15 @@ def write_report(
 
 def _cautions(findings: Findings, hospitals: Mapping[str, HospitalCheck]) -> list[str]:
     study, model = findings.plan.study, findings.jobs[0].order.nuclei_model if findings.jobs else None
-    cautions = [*filter(None, [study.note]), *description.cautions(findings.plan, model.licence if model else None)]
+    cautions = [
+        *filter(None, [study.note]),
+        *findings.cautions,
+        *description.cautions(findings.plan, model.licence if model else None),
+    ]
+    flags = next(iter(findings.sets.values())).columns[SLIDES].get(UNFAMILIAR, np.zeros(1))
+    if CV not in findings.sets and flags.mean() > _MANY_UNFAMILIAR:
+        cautions.append(f"{flags.mean():.0%} of these samples are unlike those that the model was trained on.")
+        logger.warning("%s", cautions[-1])
     if CV in findings.sets and not study.cohort.hospital and any(own.auc > _TELLING_AUC for own in hospitals.values()):
         cautions.append(
             "The features reveal the hospital, and the folds share hospitals, so part of the result may be the "

@@ -12,8 +12,12 @@ import pandas as pd
 from coverslip.cohort.clinical import Exclusion
 from coverslip.evaluation import tables
 from coverslip.evaluation.scoring import Scored
+from coverslip.store.contents import CONTENTS, read_contents, write_contents
 from coverslip.store.table_writer import write_csv
 from coverslip.study.planning.plan import Plan
+
+VALIDATION = "validation"
+_TABLES = ("folds", "comparisons", "predictions", "excluded", "metrics")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,6 +69,18 @@ def excluded_table(excluded: Iterable[Exclusion]) -> pd.DataFrame:
 def write_tables(out: Path, found: Mapping[str, pd.DataFrame]) -> None:
     for name, table in found.items():
         write_csv(out / f"{name}.csv", list(table.columns), table.to_dict("records"))
+
+
+def make_way(out: Path) -> None:
+    """Move a validation to where it would have gone had a run come first."""
+    if holds_a_study(out) or not (out / "metrics.csv").exists() or not (out / CONTENTS).exists():
+        return
+    entries = read_contents(out)
+    (out / VALIDATION).mkdir(exist_ok=True)
+    for name in ("report.html", "figures", "maps", "vocabulary", *(f"{own}.csv" for own in _TABLES)):
+        if (out / name).exists():
+            (out / name).replace(out / VALIDATION / name)
+    write_contents(out / VALIDATION, entries)
 
 
 def holds_a_study(out: Path) -> bool:

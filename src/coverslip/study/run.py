@@ -23,7 +23,7 @@ from coverslip.study.planning import description
 from coverslip.study.planning.plan import Plan, models_of, plan_study
 from coverslip.study.preparation import entries, prepare
 from coverslip.study.record import final_model
-from coverslip.study.results import Results, result_tables, write_tables
+from coverslip.study.results import Results, make_way, result_tables, write_tables
 from coverslip.text import some
 
 logger = logging.getLogger(__name__)
@@ -37,6 +37,7 @@ def run(study: Path | str, *, cluster: str | None = None) -> Results:
     """
     plan = plan_study(study, scan=True)
     make_out(plan.study.out)
+    make_way(plan.study.out)
     with connected(cluster, plan.study.cluster):
         plan, jobs = prepare(plan)
         for name, fact in description.cohort_facts(plan).items():

@@ -47,7 +47,7 @@ def export(
                 with replacing(path) as draft:
                     write_collection(draft, lines, corner)
                 written.append(path)
-            log.info("Exported %s (%d of %d).", entry.name, done, len(entries))
+                log.info("Exported %s of %s (slide %d of %d).", name, entry.name, done, len(entries))
         except InputError as error:
             log.warning("%s", error)
             failures.append(error)
@@ -56,6 +56,8 @@ def export(
         raise kind(f"{len(failures)} of {len(entries)} slides could not be exported. The first: {failures[0]}")
     if not written:
         raise InputError(f"{folder} holds none of {', '.join(layers)} for these slides. Choose other layers.")
+    if origin == "bounds" and (unseen := [entry.name for entry in entries if entry.path is None]):
+        log.warning("With no slide file, pixels count from the corner of the image: %s.", some(unseen))
     return written
 
 
@@ -73,8 +75,6 @@ def _require_known(names: Sequence[str], known: Sequence[str], what: str) -> Non
 
 def _bounds(entry: SlideEntry, *, needed: bool) -> Box | None:
     if entry.path is None:
-        if needed:
-            log.warning("%s has no slide file, so its pixels count from the corner of the image.", entry.name)
         return None
     try:
         with open_slide(entry.path, entry.mpp) as slide:

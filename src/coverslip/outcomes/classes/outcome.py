@@ -30,6 +30,9 @@ class ClassTarget:
     def outputs(self) -> tuple[str, ...]:
         return self.classes
 
+    def is_pooled(self, metric: str) -> bool:
+        return not metric.startswith(("auc", "auprc"))
+
     def bag_scores(self, outputs: np.ndarray) -> np.ndarray:
         return log_softmax(outputs.astype(float))
 

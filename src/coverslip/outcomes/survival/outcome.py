@@ -37,6 +37,9 @@ class SurvivalTarget:
     width = 1
     outputs = ("risk",)
 
+    def is_pooled(self, metric: str) -> bool:
+        return False
+
     def bag_scores(self, outputs: np.ndarray) -> np.ndarray:
         return discrete_risk(outputs)
 

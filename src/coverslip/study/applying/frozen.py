@@ -6,10 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from coverslip.cohort.clinical import Clinical
 from coverslip.errors import InputError
 from coverslip.learners.densenet.settings import DenseNetSettings
-from coverslip.learners.learner import CLINICAL, PATCHES, PATHOMICS
+from coverslip.learners.learner import PATCHES, PATHOMICS
 from coverslip.store.features import FeatureFile
 from coverslip.study.extraction.order import Order
 from coverslip.study.file.sections import ModelsSection, PathomicsSection, Study, TilesSection, ValidationSection
@@ -45,17 +44,6 @@ def _first_difference(wanted: Mapping[str, Any], found: Mapping[str, Any], path:
     return None
 
 
-def with_covariates_of(saved: SavedModel, clinical: Clinical | None) -> SavedModel:
-    """Without its clinical models, unless the table has all of their columns."""
-    absent = [coding.name for coding in saved.codings if not clinical or not clinical.has(coding.name)]
-    if not absent:
-        return saved
-    if clinical:
-        clinical.warn(f"The table has no {some(absent)}, so the models that use clinical data are left out.")
-    models = [model for model in saved.predictor.models if model.kind != CLINICAL]
-    return dataclasses.replace(saved, predictor=dataclasses.replace(saved.predictor, models=models), codings=[])
-
-
 def adapted(saved: SavedModel, study: Study, ready_made: Mapping[str, Path]) -> tuple[SavedModel, Study]:
     """The study with the model's own settings, to extract whichever of its feature sets are not `ready_made`."""
     needed = [name for name in saved.about["features"] if name not in ready_made]
@@ -75,7 +63,7 @@ def adapted(saved: SavedModel, study: Study, ready_made: Mapping[str, Path]) -> 
         weights=study.models.weights,
     )
     cells = about["pathomics"] | {"nuclei": study.pathomics.nuclei, "epithelium": study.pathomics.epithelium}
-    cohort = {"features": dict(ready_made), "covariates": [coding.name for coding in saved.codings]}
+    cohort = {"features": dict(ready_made)}
     cohort |= {"region_classes": study.cohort.region_classes or about["cohort"]["region_classes"]}
     settings = {
         "cohort": study.cohort.model_copy(update=cohort | {"unit": about["cohort"]["unit"]}),

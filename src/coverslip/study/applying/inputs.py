@@ -10,17 +10,18 @@ from coverslip.cohort.matching import Match, match_slides
 from coverslip.errors import InputError
 from coverslip.learners.learner import PATHOMICS
 from coverslip.runtime.workers import Failure
-from coverslip.store.features import FEATURE_SUFFIXES, FeatureFile, describe, require_finite
+from coverslip.store.features import FEATURE_SUFFIXES, FeatureFile
 from coverslip.study.applying.frozen import difference, extractable
-from coverslip.study.extraction.survey import SlideFile, look_at, survey_slides, whole_slides
-from coverslip.study.planning.inventory import Inventory
+from coverslip.study.extraction.headers import read_feature_files
+from coverslip.study.extraction.survey import whole_slides
+from coverslip.study.planning.inventory import Inventory, with_surveyed
 from coverslip.study.saved_model import SavedModel
 
 
 def gather(
-    saved: SavedModel, inputs: Sequence[Path], clinical: Clinical | None, slide: str | None, mpp: float | None
+    saved: SavedModel, inputs: Sequence[Path], clinical: Clinical | None, slide: str | None, mpp: float | str | None
 ) -> Inventory:
-    """Slides serve for every feature set that they can, and feature files for the rest."""
+    """Slides serve for every feature set that they can, and feature files for the rest. `mpp` may be a column."""
     slides = whole_slides(inputs) if extractable(saved) else []
     wanted = [name for name in saved.about["features"] if not slides or name not in extractable(saved)]
     paths = find_files(inputs, FEATURE_SUFFIXES) if wanted else []
@@ -39,11 +40,7 @@ def gather(
         inventory = inventory.without(
             {key: faults.get(key, f"it has no {name} file") for key in names if key not in files}
         )
-    if not slides:
-        return inventory
-    keys, files_of = {match.key for match in inventory.matches}, [SlideFile(path, mpp) for path in slides]
-    inventory = inventory.without(dict.fromkeys(keys - {file.key for file in files_of}, "it has features but no slide"))
-    return inventory.with_slides(survey_slides([file for file in files_of if file.key in keys]))
+    return with_surveyed(inventory, slides, mpp, slide, clinical) if slides else inventory
 
 
 def _matched(
@@ -54,20 +51,14 @@ def _matched(
     return [Match(key, name, key) for key, name in sorted(names.items())], []
 
 
-def _read(path: Path) -> FeatureFile:
-    found = describe(path)
-    if found.origin.get("encoder") != PATHOMICS:  # It has undefined values.
-        require_finite(path)
-    return found
-
-
 def _by_member(
     saved: SavedModel, members: list[str], paths: list[Path]
 ) -> tuple[dict[str, dict[str, FeatureFile]], dict[str, str]]:
     """The files of each feature set by slide, and for each slide the last fault among its other files."""
     found: dict[str, dict[Path, FeatureFile]] = defaultdict(dict)
     faults = {}
-    for path, file in zip(paths, look_at(_read, paths, "Reading feature files"), strict=True):
+    files = read_feature_files(paths, "Reading feature files", scan=True, unless=PATHOMICS)  # It has undefined values.
+    for path, file in zip(paths, files, strict=True):
         if isinstance(file, Failure):
             faults[slide_key(path.name)] = file.reason
             continue

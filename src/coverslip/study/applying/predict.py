@@ -15,12 +15,13 @@ from coverslip.cohort.clinical import Clinical
 from coverslip.cohort.matching import Match
 from coverslip.cohort.samples import Samples
 from coverslip.errors import InputError
-from coverslip.evaluation.predictor import SLIDES, UNFAMILIAR
+from coverslip.evaluation.predictor import BOTH, SLIDES, UNFAMILIAR
 from coverslip.evaluation.tables import predictions_table
 from coverslip.outcomes.outcome import Arrays
 from coverslip.outcomes.survival import SurvivalTarget
 from coverslip.store.contents import write_contents
-from coverslip.study.applying.frozen import adapted, frozen_order, with_covariates_of
+from coverslip.study.applying.covariates import with_covariates_of
+from coverslip.study.applying.frozen import adapted, frozen_order
 from coverslip.study.applying.inputs import gather
 from coverslip.study.clusters.connection import connected
 from coverslip.study.explaining.mapping import Scoring, write_heat_maps
@@ -58,6 +59,7 @@ class Predictions:
 
     def __repr__(self) -> str:
         lines = [self.headline.to_string(index=False, max_rows=20, float_format="{:.3f}".format)]
+        lines += [f"These are by `{SLIDES}`. The table also has `{BOTH}`."] * (BOTH in set(self.predictions["model"]))
         lines += [f"{len(self.excluded)} excluded, each with its reason."] * bool(len(self.excluded))
         return "\n".join(lines + [f"Predictions: {self.out and self.out / 'predictions.csv'}"] * bool(self.out))
 
@@ -84,6 +86,7 @@ class TrainedModel:
         table: Place | None = None,
         patient: str | None = None,
         slide: str | None = None,
+        covariate_columns: Mapping[str, str] | None = None,
         slide_mpp: float | None = None,
         store: Place | None = None,
         weights: Mapping[str, Place] | None = None,
@@ -97,9 +100,10 @@ class TrainedModel:
         """Predict for slides or feature files, or folders of them. With no `out`, nothing is kept on disk.
 
         Each file is its own patient, unless `table` groups them. Its `patient` and `slide` columns are by default named
-        as in training, and if it has the covariates, the clinical models predict too. Others are as in `extract`.
+        as in training, and if it has the covariates, the clinical models predict too. `covariate_columns` gives their
+        columns where the names differ. Other options are as in `extract`.
         """
-        if out and holds_a_study(Path(out)):
+        if out and (holds_a_study(Path(out)) or Path(out, "metrics.csv").exists()):
             raise InputError(f"{out} holds a study's results, which this would overwrite. Choose another folder.")
         trained, paths = (
             self.saved.about["cohort"],
@@ -109,7 +113,9 @@ class TrainedModel:
         slide = slide or (
             trained["slide"] if clinical and trained["slide"] and clinical.has(trained["slide"]) else None
         )
-        inventory = gather(self.saved, paths, clinical, slide, slide_mpp)
+        listed = isinstance(trained["mpp"], str) and clinical and clinical.has(trained["mpp"])
+        inventory = gather(self.saved, paths, clinical, slide, slide_mpp or (trained["mpp"] if listed else None))
+        saved, _ = with_covariates_of(self.saved, clinical, inventory.matches, slide, covariate_columns or {})
         with contextlib.nullcontext(out) if out else tempfile.TemporaryDirectory() as folder:
             study = Study.model_construct(
                 out=Path(folder).absolute(),
@@ -126,19 +132,19 @@ class TrainedModel:
                 ),
                 pathomics=PathomicsSection.model_construct(nuclei=_path(nuclei), epithelium=_path(epithelium)),
             )
-            saved, study = adapted(
-                with_covariates_of(self.saved, clinical), study, dict.fromkeys(inventory.features, Path())
-            )
+            saved, study = adapted(saved, study, dict.fromkeys(inventory.features, Path()))
             with connected(cluster, study.cluster):
                 return _predict(saved, study, inventory, clinical, keep=bool(out))
 
 
-def load_model(folder: Place) -> TrainedModel:
+def load_model(folder: Place | TrainedModel) -> TrainedModel:
     """The model that `run` saved. It needs none of its training data."""
-    return TrainedModel(SavedModel.load(Path(folder)))
+    return folder if isinstance(folder, TrainedModel) else TrainedModel(SavedModel.load(Path(folder)))
 
 
-def predict(model: Place, inputs: Place | Iterable[Place], out: Place | None = None, **options: Any) -> Predictions:
+def predict(
+    model: Place | TrainedModel, inputs: Place | Iterable[Place], out: Place | None = None, **options: Any
+) -> Predictions:
     """`load_model(model).predict(inputs, out, ...)`."""
     return load_model(model).predict(inputs, out, **options)
 

@@ -15,7 +15,9 @@ from coverslip.evaluation.tables import EXTERNAL
 from coverslip.outcomes.classes import ClassTarget
 from coverslip.report.usefulness import transport_section
 from coverslip.store.contents import write_contents
-from coverslip.study.applying.frozen import adapted, difference, frozen_order, with_covariates_of
+from coverslip.study.applying.covariates import with_covariates_of
+from coverslip.study.applying.frozen import adapted, difference, frozen_order
+from coverslip.study.applying.predict import TrainedModel, load_model
 from coverslip.study.clusters.connection import connected
 from coverslip.study.explaining.mapping import Scoring, write_heat_maps
 from coverslip.study.extraction.order import Job
@@ -27,7 +29,7 @@ from coverslip.study.planning.plan import Plan, inventory_of
 from coverslip.study.preparation import entries, prepare
 from coverslip.study.record import marks_of
 from coverslip.study.reporting import Findings, write_report
-from coverslip.study.results import Results, holds_a_study, result_tables, write_tables
+from coverslip.study.results import VALIDATION, Results, holds_a_study, result_tables, write_tables
 from coverslip.study.run import make_out, under_way
 from coverslip.study.saved_model import SavedModel
 from coverslip.text import some
@@ -35,28 +37,30 @@ from coverslip.text import some
 _DESIGN = "The saved model was then applied, unchanged, to this cohort, less any patient that it had been trained on."
 
 
-def validate(model: Path | str, study: Path | str, *, cluster: str | None = None) -> Results:
+def validate(model: Path | str | TrainedModel, study: Path | str, *, cluster: str | None = None) -> Results:
     """Score a saved model on the `[cohort]` and `[outcome]` of a study file, and report to that study's `out`.
 
     If that folder holds the results of `run`, they are kept, and these go to `validation` within it.
     """
-    saved, plan = _plan(SavedModel.load(Path(model)), read_study(study))
+    saved, plan, cautions = plan_validation(model, study)
     order = frozen_order(saved, plan.study)
     make_out(plan.study.out)
     with connected(cluster, plan.study.cluster):
         plan, jobs = prepare(plan, order)
         with under_way():
-            return _score(saved, plan, jobs)
+            return _score(saved, plan, jobs, cautions)
 
 
-def _plan(saved: SavedModel, study: Study) -> tuple[SavedModel, Plan]:
+def plan_validation(model: Path | str | TrainedModel, path: Path | str) -> tuple[SavedModel, Plan, list[str]]:
+    """The model as it can be applied there, the plan, and cautions."""
+    saved, study = load_model(model).saved, read_study(path)
     target, cohort = saved.predictor.target, study.cohort
     if isinstance(target, ClassTarget) != bool(study.outcome.label):
         raise InputError(f"The model predicts {target.kind}, and [outcome] does not. Name a study with that outcome.")
     if holds_a_study(study.out):
-        study = study.model_copy(update={"out": study.out / "validation", "store": study.store or study.out / "store"})
+        study = study.model_copy(update={"out": study.out / VALIDATION, "store": study.store or study.out / "store"})
     clinical = Clinical(cohort.table, cohort.patient, cohort.where)
-    saved, study = adapted(with_covariates_of(saved, clinical), study, _ready_made(saved, study))
+    saved, study = adapted(saved, study, _ready_made(saved, study))
     inventory = inventory_of(study, clinical, scan=True)
     for name, files in inventory.features.items():
         for file in files.values():
@@ -64,7 +68,10 @@ def _plan(saved: SavedModel, study: Study) -> tuple[SavedModel, Plan]:
                 raise InputError(
                     f"{file.path} does not hold the features of {name}: {fault}. Extract them as in training."
                 )
-    return saved, Plan.of(study, clinical, inventory, Terms(_seen(saved, inventory), target, saved.codings), None)
+    saved, cautions = with_covariates_of(saved, clinical, inventory.matches, cohort.slide, cohort.covariate_columns)
+    cohort = study.cohort.model_copy(update={"covariates": [coding.name for coding in saved.codings]})
+    terms = Terms(_seen(saved, inventory), target, saved.codings)
+    return saved, Plan.of(study.model_copy(update={"cohort": cohort}), clinical, inventory, terms, None), cautions
 
 
 def _ready_made(saved: SavedModel, study: Study) -> dict[str, Path]:
@@ -89,7 +96,7 @@ def _seen(saved: SavedModel, inventory: Inventory) -> dict[str, str]:
     }
 
 
-def _score(saved: SavedModel, plan: Plan, jobs: list[Job]) -> Results:
+def _score(saved: SavedModel, plan: Plan, jobs: list[Job], cautions: list[str]) -> Results:
     study, cohort, rows = plan.study, plan.cohort, np.arange(len(plan.cohort.samples))
     predictor = dataclasses.replace(saved.predictor, target=cohort.outcome.target)
     columns = predictor.predict(cohort.samples)
@@ -102,8 +109,9 @@ def _score(saved: SavedModel, plan: Plan, jobs: list[Job]) -> Results:
     slides = entries(study, cohort.samples.patients, cohort.slides, jobs)
     write_contents(study.out, (entry for own in slides for entry in own))
     write_heat_maps(study.out, [Scoring(predictor, cohort.samples, slides, columns)])
-    findings = Findings(study.out, plan, jobs, saved, {EXTERNAL: scored}, slides, tables)
+    findings = Findings(study.out, plan, jobs, saved, {EXTERNAL: scored}, slides, tables, cautions)
     mix = {f"Training (n = {saved.training['samples']})": [Trait(**own) for own in saved.training["case_mix"]]}
     mix |= findings.case_mix("This cohort", rows)
-    answer = write_report(findings, "An external validation", _DESIGN, mix, [transport_section(scored, calibration)])
+    subject = f"An external validation of the model “{saved.about['out']}”"
+    answer = write_report(findings, subject, _DESIGN, mix, [transport_section(scored, calibration)])
     return Results(study.out, answer, **tables)

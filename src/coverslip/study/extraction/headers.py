@@ -14,6 +14,7 @@ from coverslip.cohort.files import slide_parts
 from coverslip.runtime.hardware import cache_folder
 from coverslip.runtime.workers import Failure, Workers, seats
 from coverslip.store.atomic import write_text
+from coverslip.store.features import FeatureFile, describe, require_finite
 from coverslip.store.keys import checksum, digest, fingerprint
 
 T = TypeVar("T")
@@ -22,7 +23,7 @@ R = TypeVar("R")
 Request = tuple[Path, float | None]
 """A slide, and the scale to use if it carries none."""
 Header = dict[str, Any]
-"""Fields of a `SlideFile`."""
+"""Fields of a `SlideFile` or a `FeatureFile`."""
 
 _FILES_PER_WORKER = 200
 _SILENCE_SECONDS = 300
@@ -38,35 +39,58 @@ def look_at(function: Callable[[T], R], files: Sequence[T], task: str) -> list[R
 
 
 def read_headers(requests: Sequence[Request]) -> list[Header | Failure]:
-    """A file is read again only if it has changed, or could not be read before."""
+    return _remembered(_read_header, requests, "Reading slide headers")
+
+
+def read_feature_files(
+    paths: Sequence[Path], task: str, *, scan: bool, unless: str | None = None
+) -> list[FeatureFile | Failure]:
+    """With `scan`, a file fails if any value is not a number, `unless` that names its encoder."""
+    found = _remembered(_read_features, [(path, scan, unless) for path in paths], task)
+    return [
+        own if isinstance(own, Failure) else FeatureFile(path, **own) for path, own in zip(paths, found, strict=True)
+    ]
+
+
+def _remembered(read: Callable[[Any], Header], requests: Sequence[tuple], task: str) -> list[Header | Failure]:
+    """Each request starts with a file, which is read again only if it has changed, or could not be read before."""
     if not requests:
         return []
-    memo = cache_folder() / "headers" / f"{digest(os.path.commonpath([path for path, _ in requests]))}.json"
+    memo = cache_folder() / "headers" / f"{digest(os.path.commonpath([own[0] for own in requests]))}.json"
     try:
         known = json.loads(memo.read_bytes())
     except (OSError, ValueError):
         known = {}
     keys = [_state(*request) for request in requests]
     new = {key: request for key, request in zip(keys, requests, strict=True) if key not in known}
-    found = dict(zip(new, look_at(_read_header, list(new.values()), "Reading slide headers"), strict=True))
-    if read := {key: header for key, header in found.items() if not isinstance(header, Failure)}:
+    found = dict(zip(new, look_at(read, list(new.values()), task), strict=True))
+    if fresh := {key: header for key, header in found.items() if not isinstance(header, Failure)}:
         with contextlib.suppress(OSError):  # A cache that cannot be written costs only time.
-            write_text(memo, json.dumps(known | read))
+            write_text(memo, json.dumps(known | fresh))
     return [found[key] if key in found else known[key] for key in keys]
 
 
-def _state(path: Path, mpp: float | None) -> str:
+def _state(path: Path, *options: object) -> str:
     try:
         stats = [(own.st_size, own.st_mtime_ns, own.st_ctime_ns) for own in map(os.stat, slide_parts(path))]
     except OSError:
         stats = None
-    return digest(_readers(), path, mpp, stats)
+    return digest(_readers(), path, options, stats)
 
 
 @functools.cache
 def _readers() -> str:
-    code = [Path(__file__), *sorted(Path(coverslip.__file__).with_name("slides").glob("*.py"))]
+    root = Path(coverslip.__file__).parent
+    code = [Path(__file__), root / "store" / "features.py", *sorted(root.glob("slides/*.py"))]
     return digest([checksum(file) for file in code], version("openslide-bin"), version("tifffile"))
+
+
+def _read_features(request: tuple[Path, bool, str | None]) -> Header:
+    path, scan, unless = request
+    found = describe(path)
+    if scan and not (unless and found.origin.get("encoder") == unless):
+        require_finite(path)
+    return {key: value for key, value in vars(found).items() if key != "path"}
 
 
 def _read_header(request: Request) -> Header:

@@ -111,6 +111,7 @@ def _concluded(job: Job, failure: Failure | None) -> Job:
             f"no usable tissue was found. {job.tissue_path('.jpg')} shows the decision. "
             "If it is wrong, outline the tissue in a file among `overrides`."
         )
+        logger.warning("%s is set aside: %s", file.name, file.reason)
     elif failure:
         file = file.set_aside(failure)
     return dataclasses.replace(job, file=file)

@@ -11,9 +11,7 @@ from typing import Any
 
 from coverslip.cohort.files import find_slides, slide_key, slide_name
 from coverslip.runtime.workers import Failure
-from coverslip.study.extraction.headers import look_at, read_headers
-
-__all__ = ["FAILED", "OK", "REFUSED", "SlideFile", "look_at", "survey_slides", "whole_slides"]
+from coverslip.study.extraction.headers import read_headers
 
 OK, REFUSED, FAILED = "ok", "refused", "failed"
 _SIDE_PICTURE = re.compile(r"(?:^|[\W_])(label|macro|thumb|thumbnail|preview|mask)\.(?:png|jpe?g|tiff?)$", re.I)

@@ -26,6 +26,9 @@ class CohortSection(Section):
     coding: dict[str, Literal["number", "stage", "categories"] | list[Value]] = key(
         {}, 'For a covariate: `"number"`, `"stage"`, `"categories"`, or its levels in order.'
     )
+    covariate_columns: dict[str, str] = key(
+        {}, 'For `validate`: a model\'s covariates that have other names here, such as `{ sex = "gender" }`.'
+    )
     subgroups: Names = key([], "Columns within whose values the models are also scored.")
     mpp: Positive | str | None = key(None, "The µm/px of slides that carry no scale: a number or a column.")
     regions: Place | None = key(None, "A folder of tumour outlines, a file per slide. A slide without one is excluded.")

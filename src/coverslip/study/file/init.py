@@ -72,7 +72,7 @@ def init(
 def _file_names(slides: Path | str | None, features: Path | str | None) -> dict[str, str]:
     files = whole_slides([Path(slides)]) if slides else find_named(Path(features or ""), FEATURE_SUFFIXES).values()
     if not files:
-        raise InputError(f"{slides} holds no slides.")
+        raise InputError(f"{slides} holds no slides. For a folder of embeddings, use --features.")
     return {slide_key(file.name): slide_name(file.name) for file in files}
 
 

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
 from coverslip.cohort.bags import Bag
-from coverslip.cohort.clinical import Clinical, Exclusion
+from coverslip.cohort.clinical import Clinical, Exclusion, by_reason
 from coverslip.cohort.covariates import Coding, choose_coding
 from coverslip.cohort.labels import labels_for, read_labels
 from coverslip.cohort.matching import Match
@@ -20,6 +21,7 @@ from coverslip.outcomes.survival import SurvivalTarget
 from coverslip.study.file.sections import Study
 from coverslip.study.planning.inventory import Inventory
 from coverslip.study.planning.survival_columns import read_survival
+from coverslip.text import some
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +89,10 @@ def assemble(
 
 def slides_by_sample(inventory: Inventory, unit: str) -> list[list[Match]]:
     if not inventory.matches:
-        raise InputError(f"No slide can be used. For {inventory.excluded[-1].id}: {inventory.excluded[-1].reason}")
+        commonest = islice(by_reason(inventory.excluded).items(), 3)
+        raise InputError(
+            "\n".join(["No slide can be used.", *(f"For {some(ids, 2)}: {why}" for (_, why), ids in commonest)])
+        )
     by_sample = defaultdict(list)
     for match in inventory.matches:
         by_sample[match.patient if unit == "patient" else match.key].append(match)

@@ -11,7 +11,7 @@ from coverslip.outcomes.survival import Survival
 from coverslip.outcomes.survival.risk_sets import median_time
 from coverslip.study.planning.assembly import Cohort
 from coverslip.study.planning.plan import Plan, members
-from coverslip.text import some
+from coverslip.text import rounded, some
 
 _FEW_PATIENTS = 30
 _MANY_TILES, _TIMES_THE_MEDIAN = 50_000, 8
@@ -48,7 +48,9 @@ def _outcome_facts(plan: Plan) -> dict[str, str]:
     median = median_time(outcome.risk_sets.still_followed())
     return {
         "Events": f"{outcome.event.sum()} ({stated.event_rule}); {(~outcome.event).sum()} censored",
-        "Median follow-up": "not reached" if np.isnan(median) else f"{median:g} {outcome.target.unit or ''}".strip(),
+        "Median follow-up": "not reached"
+        if np.isnan(median)
+        else f"{rounded(median)} {outcome.target.unit or ''}".strip(),
     }
 
 

@@ -15,8 +15,9 @@ from coverslip.cohort.values import numbers
 from coverslip.errors import InputError
 from coverslip.learners.learner import PATHOMICS
 from coverslip.runtime.workers import Failure
-from coverslip.store.features import FEATURE_SUFFIXES, FeatureFile, describe, require_finite
-from coverslip.study.extraction.survey import OK, SlideFile, look_at, survey_slides, whole_slides
+from coverslip.store.features import FEATURE_SUFFIXES, FeatureFile
+from coverslip.study.extraction.headers import read_feature_files
+from coverslip.study.extraction.survey import OK, SlideFile, survey_slides, whole_slides
 from coverslip.study.file.cohort import CohortSection
 from coverslip.text import some
 
@@ -57,48 +58,52 @@ def take_inventory(
     """
     paths = whole_slides([cohort.slides]) if use_slides and cohort.slides else []
     if use_slides and not paths:
-        raise InputError(f"{cohort.slides} holds no slides.")
+        raise InputError(f"{cohort.slides} holds no slides. For a folder of embeddings, set `features`.")
     found = {name: find_named(cohort.features[name], FEATURE_SUFFIXES) for name in sets}
-    files = {slide_key(path.name): path for own in (*(f.values() for f in found.values()), paths) for path in own}
-    names, unwanted = _selected(files, cohort.slide_pattern)
+    every = [path for own in (*(f.values() for f in found.values()), paths) for path in own]
+    names, unwanted = _selected(every, cohort.slide_pattern)
+    paths, namesakes = _without_namesakes(paths, cohort.slide_pattern)
     matches, excluded = match_slides(names, clinical, cohort.slide, unwanted)
     if len(kinds := tcga_kinds(match.name for match in matches)) > 1 and not cohort.slide_pattern and not cohort.slide:
         raise InputError(
             f"The files mix kinds of TCGA slide ({some(f'{count} {kind}' for kind, count in kinds.items())}). "
             'Set `slide_pattern` under [cohort]: "*-DX1.*" takes one diagnostic slide per patient, and "*" takes all.'
         )
-    inventory = Inventory(matches, [], {}, excluded)
+    inventory = Inventory(matches, [], {}, excluded + namesakes)
     for name, own in found.items():
         inventory = _with_features(inventory, name, own, scan and name != PATHOMICS)  # It has undefined values.
     if use_slides:
-        inventory = _with_surveyed(inventory, paths, cohort, clinical)
+        inventory = with_surveyed(inventory, paths, cohort.mpp, cohort.slide, clinical)
     return _without_twins(inventory)
 
 
-def _selected(files: Mapping[str, Path], pattern: str | None) -> tuple[dict[str, str], dict[str, Exclusion]]:
-    names, unwanted = {}, {}
-    for key, path in files.items():
-        name = slide_name(path.name)
-        if not pattern or any(fnmatch.fnmatchcase(own.casefold(), pattern.casefold()) for own in (path.name, name)):
-            names[key] = name
-        else:
-            unwanted[key] = Exclusion("slide", name, f"its name does not match {pattern}")
+def _is_wanted(path: Path, pattern: str | None) -> bool:
+    names = path.name, slide_name(path.name)
+    return not pattern or any(fnmatch.fnmatchcase(own.casefold(), pattern.casefold()) for own in names)
+
+
+def _selected(files: list[Path], pattern: str | None) -> tuple[dict[str, str], dict[str, Exclusion]]:
+    """By key, the name of each slide that has a file like `pattern`, and the rest."""
+    names = {slide_key(path.name): slide_name(path.name) for path in files if _is_wanted(path, pattern)}
     if not names:
         raise InputError(
-            f"No file matches `slide_pattern` {pattern!r}. Files are named {some((p.name for p in files.values()), 3)}."
+            f"No file matches `slide_pattern` {pattern!r}. Files are named {some((p.name for p in files), 3)}."
         )
-    return names, unwanted
+    others = {key: slide_name(path.name) for path in files if (key := slide_key(path.name)) not in names}
+    return names, {key: Exclusion("slide", name, f"its name does not match {pattern}") for key, name in others.items()}
 
 
-def _scanned(path: Path) -> FeatureFile:
-    found = describe(path)
-    require_finite(path)
-    return found
+def _without_namesakes(paths: list[Path], pattern: str | None) -> tuple[list[Path], list[Exclusion]]:
+    """A pattern such as `*.jpg` may tell a slide from another file of its name."""
+    wanted = {slide_key(path.name) for path in paths if _is_wanted(path, pattern)}
+    others = {path for path in paths if slide_key(path.name) in wanted and not _is_wanted(path, pattern)}
+    excluded = [Exclusion("slide", str(path), f"its name does not match {pattern}") for path in sorted(others)]
+    return [path for path in paths if path not in others], excluded
 
 
 def _with_features(inventory: Inventory, name: str, paths: Mapping[str, Path], scan: bool) -> Inventory:
     keys = [match.key for match in inventory.matches if match.key in paths]
-    results = look_at(_scanned if scan else describe, [paths[key] for key in keys], f"Reading {name} files")
+    results = read_feature_files([paths[key] for key in keys], f"Reading {name} files", scan=scan)
     files = {key: own for key, own in zip(keys, results, strict=True) if not isinstance(own, Failure)}
     reasons = {match.key: f"it has no file in {name}" for match in inventory.matches if match.key not in paths}
     reasons |= {key: own.reason for key, own in zip(keys, results, strict=True) if isinstance(own, Failure)}
@@ -118,11 +123,14 @@ def _require_one_kind(name: str, files: list[FeatureFile]) -> None:
             )
 
 
-def _with_surveyed(inventory: Inventory, paths: list[Path], cohort: CohortSection, clinical: Clinical) -> Inventory:
+def with_surveyed(
+    inventory: Inventory, paths: list[Path], mpp: float | str | None, slide: str | None, clinical: Clinical | None
+) -> Inventory:
+    """With its slides' headers read. `mpp` and `slide` are as under `[cohort]`."""
     matches = inventory.matches
-    scales: list[float | None] = [None if isinstance(cohort.mpp, str) else cohort.mpp] * len(matches)
-    if isinstance(cohort.mpp, str):
-        column = clinical.column(cohort.mpp, [m.patient for m in matches], cohort.slide, [m.listed for m in matches])
+    scales: list[float | None] = [None if isinstance(mpp, str) else mpp] * len(matches)
+    if clinical and isinstance(mpp, str):
+        column = clinical.column(mpp, [m.patient for m in matches], slide, [m.listed for m in matches])
         scales = [None if math.isnan(value) else value for value in numbers(column).tolist()]
     stated = {match.key: scale for match, scale in zip(matches, scales, strict=True)}
     files = [SlideFile(path, stated[key]) for path in paths if (key := slide_key(path.name)) in stated]

@@ -79,7 +79,7 @@ export function showPatient(slide) {
   const facts = Object.entries(prediction).filter(([, value]) => value !== false);
   byId("prediction").replaceChildren(
     ...facts.map(([column, value]) =>
-      element("div", {}, element("dt", {}, title(column)), element("dd", {}, value === true ? "yes" : shown(value))),
+      element("div", {}, element("dt", {}, title(column)), element("dd", {}, value === true ? "yes" : column === "set" ? value.replaceAll("|", ", ") : shown(value))),
     ),
   );
 }

@@ -53,7 +53,10 @@ def find_cohort(tables: Sequence[Table], files: Mapping[str, str]) -> tuple[Colu
     lines.append(Line("slide", slide) if slide else Line("slide", "slide_id", prefix, False))
     if len(kinds := tcga_kinds(match.key for match in matches)) > 1:
         mix = some(f"{count} {kind}" for kind, count in kinds.items())
-        lines.append(Line("slide_pattern", "*-DX1.*", f"the files mix kinds: {mix}", "diagnostic" in kinds))
+        chosen = slide and "normal" not in kinds  # The table's own list is the user's choice.
+        lines.append(
+            Line("slide_pattern", "*-DX1.*", f"the files mix kinds: {mix}", "diagnostic" in kinds and not chosen)
+        )
     patients = frozenset(match.patient for match in matches) or frozenset(clinical.patients)
     return Columns(clinical, by_table, patients), lines, where
 

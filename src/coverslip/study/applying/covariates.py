@@ -1,0 +1,67 @@
+"""Another cohort's clinical data, as a saved model's covariates. A weak baseline would flatter the slides."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from coverslip.cohort.case_mix import Trait
+from coverslip.cohort.clinical import Clinical
+from coverslip.cohort.covariates import Coding
+from coverslip.cohort.matching import Match
+from coverslip.cohort.values import Column
+from coverslip.errors import InputError
+from coverslip.learners.learner import CLINICAL
+from coverslip.study.saved_model import SavedModel
+from coverslip.text import nearest, some
+
+_MOST_EXTRA_MISSING, _FURTHEST_SD = 0.25, 3
+
+
+def with_covariates_of(
+    saved: SavedModel, clinical: Clinical | None, matches: Sequence[Match], slide: str | None, named: Mapping[str, str]
+) -> tuple[SavedModel, list[str]]:
+    """The model, less its clinical parts unless the table suits them, and cautions. `named` renames its columns."""
+    known = [coding.name for coding in saved.codings]
+    if stray := [name for name in named if name not in known]:
+        raise InputError(f"{stray[0]!r} is not among the model's covariates ({some(known)}).{nearest(stray[0], known)}")
+    if not clinical:
+        return _without_clinical(saved), []
+    trained, cautions, faults = {own["name"]: Trait(**own) for own in saved.training["case_mix"]}, [], []
+    for coding in saved.codings:
+        if coding.name not in named and not clinical.has(coding.name):
+            faults.append(f"the table has no {coding.name} (`covariate_columns` or --covariate can name its column)")
+            continue
+        source, rows = (
+            named.get(coding.name, coding.name),
+            ([m.patient for m in matches], slide, [m.listed for m in matches]),
+        )
+        typed = clinical.column(source, *rows)
+        spelled = {cell: coding.spelling(cell) for cell in set(typed.cells) if cell}
+        clinical.restate(coding.name, source, spelled)
+        if unknown := [row for row, cell in enumerate(typed.cells) if cell and not spelled[cell]]:
+            cautions.append(f"The model knows {coding.name} as {coding}, so {typed.where(unknown)} count as missing.")
+        faults += filter(None, [_fault(coding, clinical.column(coding.name, *rows), trained)])
+    cautions += [f"The models that use clinical data are left out, since {', and '.join(faults)}."] * bool(faults)
+    for caution in cautions:
+        clinical.warn(caution)
+    return _without_clinical(saved) if faults else saved, cautions
+
+
+def _fault(coding: Coding, column: Column, trained: Mapping[str, Trait]) -> str | None:
+    values = coding.encode(column)[:, 0]
+    if not len(values):
+        return None
+    missing, before = np.isnan(values).mean(), own.mean if (own := trained.get(f"{coding.name}: missing")) else 0
+    if missing > before + _MOST_EXTRA_MISSING or missing == 1:
+        return f"{coding.name} is missing for {missing:.0%} of them, against {before:.0%} in training"
+    if coding.kind == "number" and (usual := trained.get(coding.name)):
+        middle = np.nanmedian(values)
+        if abs(middle - usual.mean) > _FURTHEST_SD * usual.variance**0.5:
+            return f"{coding.name} is about {middle:g} here and was {usual.text} in training, so its unit may differ"
+    return None
+
+
+def _without_clinical(saved: SavedModel) -> SavedModel:
+    models = [model for model in saved.predictor.models if model.kind != CLINICAL]
+    return dataclasses.replace(saved, predictor=dataclasses.replace(saved.predictor, models=models), codings=[])
