@@ -80,7 +80,7 @@ def speed(kind, folder, table, per_patient, repeats=100, plain_folds=2):
     )
 
 
-def noise(folder, cohorts=10):
+def noise(folder, cohorts=40):
     scored = []
     for seed in range(cohorts):
         table = np.random.default_rng(seed).normal(size=(100, len(dictionary())))

@@ -7,14 +7,20 @@ from pathlib import Path
 import numpy as np
 import openslide
 import tifffile
+import torch
 from measuring import cpu_seconds, figure
 from PIL import Image
 from sources import mosaic
+from torchvision.transforms import Compose, Normalize, Resize, ToTensor
 
 from coverslip import open_slide
 from coverslip.tissue import find_tissue, tile_grid
 
 TILES, SIDE, ACROSS = 1000, 512, 10
+FINISHES = {
+    "Pillow": lambda image: np.asarray(image.resize((224, 224), Image.Resampling.BILINEAR)),
+    "Pillow and torchvision": Compose([Resize(224), ToTensor(), Normalize(0.5, 0.25)]),
+}
 TIFFS = {
     "YCbCr JPEG tiles in a TIFF": {"tile": (256, 256), "compression": "jpeg"},
     "JPEG 2000 tiles in a TIFF": {"tile": (256, 256), "compression": "jpeg2000", "compressionargs": {"level": 40}},
@@ -29,18 +35,19 @@ def ours(path, coords):
             slide.read(x, y, SIDE, SIDE, size=(224, 224))
 
 
-def theirs(path, coords):
+def theirs(finish, path, coords):
     with openslide.OpenSlide(path) as handle:
         for xy in coords.tolist():
-            np.asarray(handle.read_region(xy, 0, (SIDE, SIDE)).convert("RGB").resize((224, 224), Image.BILINEAR))
+            finish(handle.read_region(xy, 0, (SIDE, SIDE)).convert("RGB"))
 
 
 def beside_openslide(path):
     with open_slide(path) as slide:
         coords = tile_grid(find_tissue(slide).usable, side=128, mpp=slide.mpp).coords[:TILES]
-    fast, plain = (TILES / cpu_seconds(partial(read, path, coords), 2) for read in (ours, theirs))
-    peer = f"`read_region` with Pillow: {plain:.0f}"
-    figure("Reading an Aperio slide", f"{fast:.0f} tiles per CPU second", peer, faster=fast / plain)
+    for name, finish in FINISHES.items():
+        fast, plain = (TILES / cpu_seconds(partial(read, path, coords)) for read in (ours, partial(theirs, finish)))
+        peer = f"`read_region` with {name}: {plain:.0f}"
+        figure("Reading an Aperio slide", f"{fast:.0f} tiles per CPU second", peer, faster=fast / plain)
 
 
 def beside_decoder(name, path, decode):
@@ -50,6 +57,7 @@ def beside_decoder(name, path, decode):
 
 
 def main(path, folder):
+    torch.set_num_threads(1)
     beside_openslide(path)
     image = openslide.OpenSlide(path).read_region((2000, 2000), 0, (SIDE * ACROSS,) * 2).convert("RGB")
     for name, options in TIFFS.items():

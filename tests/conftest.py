@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -23,6 +24,12 @@ def own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("COVERSLIP_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def quiet_logger():
+    """The command line turns progress on, which must not reach the next test."""
+    logging.getLogger("coverslip").setLevel(logging.NOTSET)
 
 
 @pytest.fixture(scope="session")

@@ -59,7 +59,8 @@ def test_every_learner_finds_the_signal_and_predicts_each_sample_alone(task, mod
     [*MODELS[1:-1], Model("transmil", "transmil", "bags", {"epochs": 1, "accumulation": 2})],
     ids=lambda model: model.name,
 )
-def test_every_learner_points_to_the_tiles_that_carry_the_signal(task, model, tmp_path, request):
+def test_every_learner_points_to_the_tiles_that_carry_the_signal(task, model, tmp_path, request, monkeypatch):
+    monkeypatch.setattr("coverslip.learners.mil.transmil._LANDMARKS", 32)  # Small bags are padded to their number.
     training, target = request.getfixturevalue(task)[0], request.getfixturevalue(task)[2].target
     tiles, planted = np.random.default_rng(0).normal(size=(60, 12)), np.arange(60) % 4 == 0
     tiles[planted, : 3 if task == "cohort" else 1] += 4

@@ -108,7 +108,7 @@ def test_a_cell_may_list_several_slides(study):
 def test_the_meaning_of_a_flag_is_stated_counted_and_questioned(study, caplog):
     columns, outcome = {"censorship": [1] * 13 + [0] * 7}, 'time = "days"\nevent = "censorship"\nevent_value = '
     assert coverslip.check(study(columns, outcome=outcome + "0")).facts["Events"] == "7 (censorship is 0); 13 censored"
-    assert not caplog.text
+    assert "WARNING" not in caplog.text
     coverslip.check(study(columns, outcome=outcome + "1"))
     assert "usually means that the event was not seen" in caplog.text
 

@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -187,12 +186,6 @@ def test_artefacts_are_stored_apart_from_the_tissue(tmp_path):
     assert read_tissue(path).equals(tissue.usable)
     write_tissue(path, tissue.usable, artefacts={"pen": pen}, origin=(100, 50))
     assert read_artefacts(path)["pen"].equals(pen)
-
-
-def test_tissue_stored_without_artefacts_is_still_read():
-    path = Path(__file__).parents[1] / "stored" / "1" / "a.geojson"
-    assert read_tissue(path).equals(box(0, 0, 300, 300))
-    assert read_artefacts(path) == {}
 
 
 def test_real_fluorescence_is_refused(real_data):

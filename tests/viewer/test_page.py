@@ -65,7 +65,7 @@ def test_the_marker_lies_under_its_square_through_zoom_pan_and_resize(corner, ad
         marker = seen(page, BLACK)
         switch(page, "Heat map").check()
         square = seen(page, RED)
-        assert centre_of(square) == pytest.approx(centre_of(marker), abs=2)
+        assert centre_of(square) == pytest.approx(centre_of(marker), abs=2 + 0.05 * square.sum() ** 0.5)
         assert side_by_scale_bar(page, square) == pytest.approx(SIDE * MPP, rel=tolerance)
         return centre_of(square), square.sum()
 

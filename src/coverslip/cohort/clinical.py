@@ -1,6 +1,7 @@
 """Clinical tables, joined by patient."""
 
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from coverslip.text import fold_text, nearest, some
 
 logger = logging.getLogger(__name__)
 
+_OWN_NAME = re.compile(r"(?:^|(?<=\. ))(?:(?!\. )[^:])+ cannot be used: ")
+
 
 @dataclass(frozen=True)
 class Exclusion:
@@ -24,10 +27,10 @@ class Exclusion:
 
 
 def by_reason(excluded: Iterable[Exclusion]) -> dict[tuple[str, str], list[str]]:
-    """The ids for each kind and reason, the commonest first. A reason that starts with its file's name loses it."""
+    """The ids for each kind and reason, the commonest first. Files' names are taken out of the reasons."""
     found = defaultdict(list)
     for own in excluded:
-        found[own.kind, own.reason.rpartition(" cannot be used: ")[2]].append(own.id)
+        found[own.kind, _OWN_NAME.sub("", own.reason)].append(own.id)
     return dict(sorted(found.items(), key=lambda item: -len(item[1])))
 
 

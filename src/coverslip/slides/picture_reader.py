@@ -35,7 +35,8 @@ class PictureReader(Reader):
     def chunk(self, level: int, column: int, row: int) -> np.ndarray | None:
         try:
             with self._format(self._path) as image:
-                return flatten(np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB")))
+                mode = "RGBA" if image.has_transparency_data else "RGB"
+                return flatten(np.asarray(image if image.mode == mode else image.convert(mode)))
         except (SyntaxError, OSError) as error:
             raise UnreadableRegion(f"its pixels are corrupt ({error}).") from error
 

@@ -63,7 +63,7 @@ def adapted(saved: SavedModel, study: Study, ready_made: Mapping[str, Path]) -> 
         weights=study.models.weights,
     )
     cells = about["pathomics"] | {"nuclei": study.pathomics.nuclei, "epithelium": study.pathomics.epithelium}
-    cohort = {"features": dict(ready_made)}
+    cohort: dict[str, Any] = {"features": dict(ready_made)}
     cohort |= {"region_classes": study.cohort.region_classes or about["cohort"]["region_classes"]}
     settings = {
         "cohort": study.cohort.model_copy(update=cohort | {"unit": about["cohort"]["unit"]}),

@@ -46,7 +46,10 @@ class Inventory:
         inventory = dataclasses.replace(
             self, slides=usable, excluded=self.excluded + spare, refused=(*self.refused, *lost)
         )
-        return inventory.without({file.key: file.reason for file in lost if file.key not in keys})
+        reasons = defaultdict(list)
+        for file in (file for file in lost if file.key not in keys):
+            reasons[file.key].append(file.reason)
+        return inventory.without({key: " ".join(dict.fromkeys(own)) for key, own in reasons.items()})
 
 
 def take_inventory(
