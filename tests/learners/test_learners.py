@@ -56,7 +56,7 @@ def test_every_learner_finds_the_signal_and_predicts_each_sample_alone(task, mod
 @pytest.mark.parametrize("task", ["cohort", "classes"])
 @pytest.mark.parametrize(
     "model",
-    [*MODELS[1:-1], Model("transmil", "transmil", "bags", {"epochs": 1, "accumulation": 2})],
+    [*MODELS[1:-1], Model("transmil", "transmil", "bags", {"epochs": 2, "accumulation": 8})],
     ids=lambda model: model.name,
 )
 def test_every_learner_points_to_the_tiles_that_carry_the_signal(task, model, tmp_path, request, monkeypatch):

@@ -68,6 +68,7 @@ def test_every_kind_of_learner_predicts_from_raw_slides_in_a_new_process(origin,
     subprocess.run([sys.executable, "-m", "coverslip", *command], cwd=tmp_path, check=True)
     found = pd.read_csv(tmp_path / "new" / "predictions.csv").drop(columns="patient")
     pd.testing.assert_frame_equal(found, held_out(origin), atol=1e-4, check_dtype=False)
+    assert (tmp_path / "model" / "nuclei" / "weights.safetensors").exists()
     assert coverslip.export(tmp_path / "new", tmp_path / "qupath")
 
 

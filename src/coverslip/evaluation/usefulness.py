@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize_scalar
+import scipy
 
 from coverslip.evaluation.scoring import Estimate
 from coverslip.outcomes.outcome import Outcome
@@ -48,7 +48,9 @@ def calibration_slope(outcome: Outcome, log_odds: np.ndarray) -> Estimate:
     if not scale > 0:
         return Estimate(np.nan, np.nan, np.nan)
     scores, step = log_odds / scale, 1e-3
-    slope = minimize_scalar(lambda own: outcome.loss(own * scores)[0], bounds=(-20, 20), method="bounded").x
+    slope = scipy.optimize.minimize_scalar(
+        lambda own: outcome.loss(own * scores)[0], bounds=(-20, 20), method="bounded"
+    ).x
     above, below = ((outcome.loss((slope + own) * scores)[1] * scores).sum() for own in (step, -step))
     error = max((above - below) / (2 * step), 1e-12) ** -0.5
     return Estimate(*((slope + Z * error * np.array([0, -1, 1])) / scale).tolist())

@@ -6,7 +6,7 @@ A tile's contribution is its evidence times its attention, where the average til
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from coverslip.cohort.bags import Bag
 from coverslip.evaluation.predictor import SLIDES, Predictor, fusions
@@ -73,7 +73,7 @@ def _fused(predictor: Predictor, layers: Mapping[str, tuple[Grid, np.ndarray]]) 
     total, attention_weight = np.zeros(first.shape), 0.0
     for name, ((own_coords, own_side), values) in layers.items():
         if own_coords is not coords:
-            nearest = KDTree(own_coords + own_side / 2).query(
+            nearest = scipy.spatial.KDTree(own_coords + own_side / 2).query(
                 coords + side / 2, p=np.inf, distance_upper_bound=own_side / 2 + 1
             )
             values = np.vstack([values, np.zeros(values.shape[1])])[nearest[1]]

@@ -28,7 +28,7 @@ def load_model(name_or_folder: str | Path = BUILT_IN) -> NucleiModel:
     """The built-in model, StarDist's `2D_versatile_he`, or a folder written by `train_nuclei` or by StarDist."""
     if name_or_folder == RELEASE_NAME:
         return load_stardist_release()
-    folder = Path(__file__).with_name("built_in") if name_or_folder == BUILT_IN else Path(name_or_folder)
+    folder = folder_of(name_or_folder)
     if not (folder / DESCRIPTION_FILE).is_file() and not (folder / "config.json").is_file():
         raise InputError(
             f"{name_or_folder} is not a nuclei model. Give {BUILT_IN}, {RELEASE_NAME}, a folder from `coverslip "
@@ -38,6 +38,10 @@ def load_model(name_or_folder: str | Path = BUILT_IN) -> NucleiModel:
         return _load_trained(folder) if (folder / DESCRIPTION_FILE).is_file() else load_stardist(folder)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise _damaged(folder, error) from error
+
+
+def folder_of(name_or_folder: str | Path) -> Path:
+    return Path(__file__).with_name("built_in") if name_or_folder == BUILT_IN else Path(name_or_folder)
 
 
 def _damaged(folder: Path, error: Exception) -> InputError:

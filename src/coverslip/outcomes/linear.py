@@ -1,7 +1,7 @@
 """Penalised linear models, for any outcome's loss."""
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from coverslip.outcomes.outcome import Loss
 
@@ -19,7 +19,7 @@ def fit_linear(loss: Loss, features: np.ndarray, width: int, penalty: float | np
         pull = penalty * coefficients
         return value + (pull * coefficients).sum() / 2, ((features.T @ gradient + pull) * step).ravel()
 
-    found = minimize(objective, np.zeros(features.shape[1] * width), jac=True, method="L-BFGS-B")
+    found = scipy.optimize.minimize(objective, np.zeros(features.shape[1] * width), jac=True, method="L-BFGS-B")
     return found.x.reshape(-1, width) * step
 
 
@@ -37,5 +37,5 @@ def fit_weights(
         return value + away @ away / 2, np.tensordot(scores, gradient, 2) + away / spread
 
     start = np.zeros(len(scores)) + prior
-    found = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(scores))
+    found = scipy.optimize.minimize(objective, start, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(scores))
     return found.x, float(found.fun)

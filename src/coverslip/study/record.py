@@ -29,9 +29,15 @@ def final_model(plan: Plan, final: Fitted) -> SavedModel:
         "case_mix": [dataclasses.asdict(trait) for trait in mix],
         "seen": sorted({mark for own in marks for mark in own.values()}),
     }
-    own_nuclei = PATHOMICS in plan.inventory.features and not cells.nuclei and Path(cells.model).is_absolute()
-    nuclei = Path(cells.model) if own_nuclei else None
+    nuclei = _nuclei_folder(cells.model) if PATHOMICS in plan.inventory.features and not cells.nuclei else None
     return SavedModel(final.predictor, cohort.codings, _about(plan, final), training, nuclei)
+
+
+def _nuclei_folder(name: str) -> Path | None:
+    """The built-in model travels too, so that a release with other weights still predicts as this one does."""
+    from coverslip.nuclei.loading import folder_of
+
+    return folder if (folder := folder_of(name)).is_absolute() else None
 
 
 def marks_of(inventory: Inventory, matches: list[Match]) -> list[dict[str, str]]:

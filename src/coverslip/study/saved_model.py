@@ -1,4 +1,4 @@
-"""The final model on disk: `model.json`, `weights.safetensors`, and any nuclei model of the user's own."""
+"""The final model on disk: `model.json`, `weights.safetensors`, and its nuclei model."""
 
 import dataclasses
 import json
@@ -24,6 +24,7 @@ from coverslip.store.keys import checksum
 
 FORMAT_VERSION = 1
 NUCLEI = "nuclei"
+_NUCLEI_FILES = (".json", ".safetensors", ".h5", ".md")
 _TARGETS = {own.kind: own for own in (SurvivalTarget, ClassTarget)}
 
 
@@ -56,7 +57,7 @@ class SavedModel:
             write_json(draft / "model.json", described)
             if self.nuclei:
                 (draft / NUCLEI).mkdir()
-                for file in (own for own in self.nuclei.iterdir() if own.suffix in (".json", ".safetensors", ".h5")):
+                for file in (own for own in self.nuclei.iterdir() if own.suffix in _NUCLEI_FILES):
                     shutil.copyfile(file, draft / NUCLEI / file.name)
 
     @classmethod

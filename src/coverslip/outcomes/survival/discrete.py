@@ -1,7 +1,7 @@
 """The discrete-time likelihood of the survival paper."""
 
 import numpy as np
-from scipy.special import expit, log_expit
+import scipy
 
 BINS = 4
 
@@ -19,9 +19,11 @@ class DiscreteLoss:
 
     def __call__(self, outputs: np.ndarray, rows: np.ndarray) -> tuple[float, np.ndarray]:
         exposed, died = self._exposed[rows], self._died[rows]
-        return -(log_expit(np.where(died, outputs, -outputs)) * exposed).sum(), (expit(outputs) - died) * exposed
+        return -(scipy.special.log_expit(np.where(died, outputs, -outputs)) * exposed).sum(), (
+            scipy.special.expit(outputs) - died
+        ) * exposed
 
 
 def discrete_risk(outputs: np.ndarray) -> np.ndarray:
     """Minus the sum of the survival curve."""
-    return -np.cumprod(expit(-outputs.astype(float)), axis=1).sum(1, keepdims=True)
+    return -np.cumprod(scipy.special.expit(-outputs.astype(float)), axis=1).sum(1, keepdims=True)

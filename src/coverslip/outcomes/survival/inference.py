@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc
+import scipy
 
 from coverslip.outcomes.linear import fit_linear
 from coverslip.outcomes.survival.outcome import Survival
@@ -37,7 +37,7 @@ def log_rank(outcome: Survival, group: np.ndarray, folds: np.ndarray) -> float:
         share = sets.among_at_risk(group[rows]) / sets.at_risk
         excess += (sets.event & group[rows]).sum() - sets.events @ share
         variance += (sets.events * share * (1 - share)) @ ((sets.at_risk - sets.events) / (sets.at_risk - 1).clip(1))
-    return float(chdtrc(1, excess**2 / variance)) if variance else np.nan
+    return float(scipy.special.chdtrc(1, excess**2 / variance)) if variance else np.nan
 
 
 def hazard_ratios(outcome: Survival, covariates: np.ndarray, folds: np.ndarray) -> list[HazardRatio]:
@@ -63,7 +63,7 @@ def hazard_ratios(outcome: Survival, covariates: np.ndarray, folds: np.ndarray) 
     errors = np.sqrt(np.diag(covariance))
     with np.errstate(over="ignore"):
         limits = np.exp((beta[:, None] + _Z * errors[:, None] * np.array([0, -1, 1])) / scale[:, None])
-    columns = np.c_[limits, chdtrc(1, (beta / errors) ** 2), chdtrc(1, drift)]
+    columns = np.c_[limits, scipy.special.chdtrc(1, (beta / errors) ** 2), scipy.special.chdtrc(1, drift)]
     return [HazardRatio(*row) for row in columns.tolist()]
 
 
