@@ -55,15 +55,11 @@ def worst_cosine(slide, features, coords, side, module):
     return worst
 
 
-def extract(slide, folder):
-    seconds, memory = measure(*COVERSLIP, "extract", slide, "--out", folder, "--encoder", "resnet50")
-    return seconds, memory, h5py.File(next(folder.glob("features/*/*.h5")))
-
-
-def main(slide, larger, folder):
+def main(slide, folder):
     network = fetch_encoder("resnet50", {}).network
     converted(network)
-    seconds, memory, file = extract(slide, folder / "first")
+    seconds, memory = measure(*COVERSLIP, "extract", slide, "--out", folder, "--encoder", "resnet50")
+    file = h5py.File(next(folder.glob("features/*/*.h5")))
     features, coords, side = file["features"][:], file["coords"][:], file["coords"].attrs["patch_size"]
     rate, floor = len(coords) / seconds, ceiling() / CATALOGUE["resnet50"].gflop
     ours, precision = f"{rate:.0f} tiles/s, {memory:.2f} GB", file.attrs["precision"]
@@ -78,10 +74,8 @@ def main(slide, larger, folder):
             figure("The same", f"{rate:.0f} tiles/s", peer, faster=rate / theirs)
     worst = worst_cosine(slide, features, coords, side, network.build())
     figure("The worst tile's cosine to float32 PyTorch on OpenSlide's pixels", f"{worst:.5f}")
-    seconds, memory, file = extract(larger, folder / "larger")
-    figure("Ten times the tissue", f"{len(file['coords']) / seconds:.0f} tiles/s, {memory:.2f} GB")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(mosaic(30), mosaic(95), Path(scratch))
+        main(mosaic(30), Path(scratch))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 SCRIPTS = (
     *("extraction", "reading", "encoders", "nuclei_speed", "pathomics_speed", "mil_training", "densenet_training"),
-    *("handcrafted_search", "commands", "viewer", "scale", "large_bags", "kills"),
+    *("handcrafted_search", "commands", "viewer", "scale", "memory", "kills"),
     *("survival_accuracy", "origin_accuracy", "no_signal"),
 )
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"

@@ -3,6 +3,7 @@
 import argparse
 import json
 from pathlib import Path
+from typing import Literal, get_args, get_origin
 
 from coverslip.cli import parser
 from coverslip.encoders.catalogue import CATALOGUE
@@ -27,10 +28,16 @@ def study_file():
             return "required"
         return "" if field.default in (None, [], {}) else f"`{json.dumps(field.default)}`"
 
+    def meaning(field):
+        kinds = (field.annotation, *get_args(field.annotation))
+        values = [f'`"{value}"`' for kind in kinds if get_origin(kind) is Literal for value in get_args(kind)]
+        unlisted = not all(value in field.description for value in values)
+        return field.description + f" One of {', '.join(values)}." * unlisted
+
     sections = {f"[{name}]": own.annotation for name, own in Study.model_fields.items() if not own.description}
     for title, section in ({"At the top": Study} | sections).items():
         rows = [
-            (f"`{key}`", default(own), own.description) for key, own in section.model_fields.items() if own.description
+            (f"`{key}`", default(own), meaning(own)) for key, own in section.model_fields.items() if own.description
         ]
         yield f"## {title}\n\n" + table(["Key", "Default", "Meaning"], rows)
 

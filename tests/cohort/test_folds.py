@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from coverslip import InputError
-from coverslip.cohort.folds import assign_folds
+from coverslip.cohort.folds import assign_folds, inner_folds
 from coverslip.cohort.split_files import read_splits
+from coverslip.learners.learner import Training
 
 PATIENTS = {name: name for name in "abcd"} | {"a-1": "a", "a-2": "a"}
 
@@ -82,3 +83,10 @@ def test_a_word_that_is_no_fold_or_side_is_refused(tmp_path, text, fault):
     (tmp_path / "a.csv").write_text(text)
     with pytest.raises(InputError, match=fault):
         read_splits(tmp_path / "a.csv", ["case"], PATIENTS)
+
+
+def test_inner_folds_leave_no_class_unlearned_and_the_watched_one_is_not_the_largest_hospital():
+    patients, hospitals = np.arange(100), np.repeat(list("abc"), [70, 20, 10])
+    folds = inner_folds(hospitals, patients, patients % 2, 0)
+    assert set(hospitals[Training(None, None, folds, 0).watched_split()[1]]) == {"b"}
+    assert len(set(inner_folds(hospitals, patients, hospitals == "c", 0)[hospitals == "c"])) == 5

@@ -7,7 +7,7 @@ from coverslip.evaluation.cross_validation import cross_validate
 from coverslip.evaluation.hospitals import hospital_check
 from coverslip.evaluation.scoring import Scored
 from coverslip.learners.learner import NOVELTY, SUMMARIES, Model
-from coverslip.outcomes.classes import Classes
+from coverslip.outcomes.classes import Classes, ClassTarget
 from coverslip.outcomes.survival import Survival
 from coverslip.simulation.cohorts import simulate_survival
 
@@ -121,3 +121,26 @@ def test_the_hospital_check_tells_a_batch_effect_from_none(tmp_path):
     assert hospital_check(bags, telling, samples.patients).auc > 0.95
     assert hospital_check(bags, np.roll(telling, 1), samples.patients).auc == pytest.approx(0.5, abs=0.12)
     assert hospital_check(bags, samples.patients, samples.patients) is None
+
+
+def called(labels, predicted, patients, groups, folds):
+    target = ClassTarget(("a", "b"))
+    names = np.array(target.classes)[predicted]
+    columns = {"predicted": names, "set": names, "p_a": 1.0 - predicted, "p_b": 1.0 * predicted}
+    samples = Samples(patients, patients, groups, np.empty((len(labels), 0)), {})
+    return Scored(samples, Classes(labels, target), folds, {"model": columns}, 0).estimates("model")
+
+
+def test_a_perfect_score_on_paired_slides_of_two_classes_keeps_an_interval():
+    labels, patients = np.arange(40) % 2, (np.arange(40) // 2).astype(str)
+    found = called(labels, labels, patients, patients, np.zeros(40, str))
+    assert 0.8 < found["auc"].low < 0.95
+    assert 0.8 < found["balanced_accuracy"].low < 0.95
+
+
+def test_hospitals_that_differ_widen_the_interval_when_each_is_a_fold():
+    rows = np.arange(1000)
+    labels, hospitals = rows % 2, (rows // 200).astype(str)
+    found = called(labels, np.where(rows < 200, rows // 2 % 2, labels), rows.astype(str), hospitals, hospitals)
+    assert found["auc"].value == pytest.approx(0.9)
+    assert found["auc"].low < 0.7

@@ -72,9 +72,6 @@ def test_a_score_is_the_log_of_torchvisions_mean_probability_alone_or_among_othe
     alone = learner.predict(model(), fit.state, samples.take(np.array([11])), CLASSES)[0]
     np.testing.assert_array_equal(alone, scores[1])
     np.testing.assert_allclose(alone, np.log(np.exp(logs).mean(0)), atol=1e-4)
-    attention, evidence = learner.explain(model(), fit.state, samples.bags["patches"][11], CLASSES)
-    np.testing.assert_allclose(attention, np.exp(logs) / np.exp(logs).sum(0), atol=1e-4)
-    np.testing.assert_allclose(evidence + fit.state["average"], logs, atol=1e-4)
 
 
 def test_a_patients_slides_are_stacked(cohort):

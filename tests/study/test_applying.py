@@ -165,6 +165,7 @@ def test_a_classifier_is_validated_on_a_cohort_that_lacks_a_class_and_has_a_new_
         (lambda table: table.assign(age=None), "age is missing for 100%"),
         (lambda table: table.assign(age=table["age"].where(table.index % 2 == 0)), "age is missing for 50%"),
         (lambda table: table.assign(age=365 * table["age"]), "its unit may differ"),
+        (lambda table: table.assign(age=55 + table["age"] / 12), "its unit may differ"),
         (lambda table: table.drop(columns="age"), "the table has no age"),
     ],
 )
@@ -201,3 +202,14 @@ def test_a_validation_is_not_overwritten_by_a_prediction_or_a_run(trained, exter
     assert "± nan" not in coverslip.compare([results.out]).to_string()
     coverslip.run(external)
     assert (results.out / "validation" / "report.html").read_bytes() == report
+
+
+def test_a_patients_bag_is_chosen_by_the_training_studys_pattern(tmp_path):
+    make_cohort(tmp_path, 30)
+    cohort = 'features = { bags = "bags" }\nslide_pattern = "P???"'
+    model = coverslip.run(write_study(tmp_path, cohort=cohort, rest="[validation]\nfolds = 2")).out
+    expected = coverslip.predict(model, tmp_path / "bags", table=tmp_path / "clinical.csv").predictions
+    write_bag(tmp_path / "bags" / "P000-normal.h5", np.ones((50, 12)))
+    found = coverslip.predict(model, tmp_path / "bags", table=tmp_path / "clinical.csv")
+    pd.testing.assert_frame_equal(found.predictions, expected)
+    assert list(found.excluded["id"]) == ["P000-normal"]

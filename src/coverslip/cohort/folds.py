@@ -33,6 +33,13 @@ def assign_folds(groups: np.ndarray, strata: np.ndarray, folds: int, seed: int) 
 
 
 def inner_folds(groups: np.ndarray, patients: np.ndarray, strata: np.ndarray, seed: int) -> np.ndarray:
-    """The folds within a training set, for all learners. With too few hospitals to hold out, they hold out patients."""
-    units = groups if len(set(groups)) >= 3 else patients
+    """The folds within a training set, for all learners.
+
+    They hold out patients if hospitals are too few, or if holding some out would leave a stratum unlearned.
+    """
+    if 3 <= len(set(groups)) < len(set(patients)):
+        folds = assign_folds(groups, strata, min(INNER_FOLDS, len(set(groups))), seed)
+        if all(len(set(folds[strata == own])) > 1 for own in np.unique(strata)):
+            return folds
+    units = groups if len(set(groups)) == len(set(patients)) else patients
     return assign_folds(units, strata, min(INNER_FOLDS, len(set(units))), seed)

@@ -25,10 +25,15 @@ class Question:
 
 
 def questions(scored: Scored) -> list[Question]:
+    def rate(of_samples: Rate) -> Rate:
+        return lambda rows: Estimate(*np.clip(_by_patient(scored, *of_samples(rows)), 0, 1).tolist())
+
     outcome = scored.outcome
     if isinstance(outcome, Classes):
         return [
-            Question(name, name, {m: own[f"p_{name}"] for m, own in scored.columns.items()}, partial(_share, truth))
+            Question(
+                name, name, {m: own[f"p_{name}"] for m, own in scored.columns.items()}, rate(partial(_share, truth))
+            )
             for name, truth in zip(outcome.target.classes, outcome.truth.T, strict=True)
         ]
     assert isinstance(outcome, Survival)
@@ -37,7 +42,7 @@ def questions(scored: Scored) -> list[Question]:
             f"{horizon:g}",
             f"Event by {horizon:g} {outcome.target.unit or ''}".strip(),
             {model: 1 - own[survival_column(horizon)] for model, own in scored.columns.items()},
-            partial(_event_rate, outcome, horizon),
+            rate(partial(_event_rate, outcome, horizon)),
         )
         for horizon in outcome.scored_horizons
     ]
@@ -48,10 +53,15 @@ def calibration_estimates(scored: Scored, predictor: Predictor) -> dict[tuple[st
     found, target = {}, predictor.target
     for model in headline_first(scored.columns):
         log_odds = target.log_odds(scored.columns[model], predictor.calibrations[model])
-        found[model, "calibration_slope"] = calibration_slope(scored.outcome, log_odds)
+        found[model, "calibration_slope"] = _by_patient(scored, *calibration_slope(scored.outcome, log_odds))
         for own in questions(scored):
             found[model, f"observed_expected_{own.key}"] = observed_over_expected(own.chances[model], own.rate)
     return found
+
+
+def _by_patient(scored: Scored, value: float, low: float, high: float) -> Estimate:
+    """Widened as if a patient's slides told no more than one of them."""
+    return Estimate(value, *(value + scored.slides_each**0.5 * (limit - value) for limit in (low, high)))
 
 
 def _share(truth: np.ndarray, rows: np.ndarray) -> tuple[float, float, float]:

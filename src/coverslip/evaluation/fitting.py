@@ -38,7 +38,7 @@ class FitUnit:
         guide = self.training.samples.covariates if self.model.settings.get("guided") else None
         learned_from = (
             self.training.outcome.values,
-            self.training.outcome.target.width,
+            self.training.outcome.target.outputs,
             guide,
             self.training.inner,
             self.training.seed,
@@ -54,7 +54,8 @@ class FitUnit:
 def code_digest() -> str:
     """A stored fit is reused only by the code that made it."""
     root = Path(coverslip.__file__).parent
-    return digest([checksum(file) for part in ("learners", "outcomes") for file in sorted((root / part).rglob("*.py"))])
+    parts = "learners/**/*.py", "outcomes/**/*.py", "cohort/bags.py", "cohort/folds.py", "pathomics/selection.py"
+    return digest([checksum(file) for part in parts for file in sorted(root.glob(part))])
 
 
 def fit_and_score(unit: FitUnit) -> tuple[Fit, np.ndarray]:

@@ -6,10 +6,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from coverslip.cohort.folds import Split
 from coverslip.cohort.samples import Samples
 from coverslip.evaluation.cross_validation import Fitted
+from coverslip.outcomes.arithmetic import Z_95
 from coverslip.outcomes.outcome import Arrays, Outcome
 
 RESAMPLES = 1000
@@ -57,20 +59,27 @@ class Scored:
         return Scored(self.samples.take(rows), self.outcome.take(rows), self.folds[rows], columns, self.seed)
 
     def estimates(self, model: str) -> dict[str, Estimate]:
-        return {
-            metric: Estimate(
-                *np.clip(self._estimate(own, self._worth.get(metric)), 0, np.nanmax(own, initial=1)).tolist()
-            )
-            for metric, own in self._combined(model).items()
-        }
+        found, folds = {}, self.by_fold(model)
+        for metric, values in self._combined(model).items():
+            estimate = self._estimate(values, folds[metric], self._worth.get(metric))
+            found[metric] = Estimate(*np.clip(estimate, 0, np.nanmax(values, initial=1)).tolist())
+        return found
 
     def differences(self, model: str, reference: str) -> dict[str, Estimate]:
         """Paired: both models meet the same resamples."""
-        other = self._combined(reference)
-        return {metric: self._estimate(values - other[metric]) for metric, values in self._combined(model).items()}
+        other, folds, other_folds = self._combined(reference), self.by_fold(model), self.by_fold(reference)
+        return {
+            metric: self._estimate(values - other[metric], folds[metric] - other_folds[metric])
+            for metric, values in self._combined(model).items()
+        }
 
     def by_fold(self, model: str) -> Arrays:
         return {metric: values[:, 0] for metric, values in self._resampled(model).items()}
+
+    @cached_property
+    def slides_each(self) -> float:
+        """Samples per patient."""
+        return len(self.samples) / len(set(self.samples.patients))
 
     @cached_property
     def _weights(self) -> list[np.ndarray]:
@@ -84,9 +93,16 @@ class Scored:
         ]
 
     @cached_property
+    def _has_lone_hospital(self) -> bool:
+        """Resampling within such a fold cannot show how hospitals differ. The spread between folds can."""
+        groups, patients = self.samples.groups, self.samples.patients
+        return any(len(set(groups[rows])) == 1 < len(set(patients[rows])) for rows in self.fold_rows.values())
+
+    @cached_property
     def _worth(self) -> dict[str, float]:
         """For each metric that is a share, the number of coin tosses whose share would vary as much."""
-        once = [rows[np.unique(self.samples.patients[rows], return_index=True)[1]] for rows in self.fold_rows.values()]
+        cases = np.char.add(self.samples.patients.astype(str), np.char.add("/", self.outcome.strata.astype(str)))
+        once = [rows[np.unique(cases[rows], return_index=True)[1]] for rows in self.fold_rows.values()]
         folds, whole = (
             [self.outcome.chance_variances(rows) for rows in once],
             self.outcome.chance_variances(np.concatenate(once)),
@@ -115,18 +131,21 @@ class Scored:
             self._metrics[model] = {metric: np.array([fold[metric] for fold in folds]) for metric in folds[0]}
         return self._metrics[model]
 
-    def _estimate(self, means: np.ndarray, worth: float | None = None) -> Estimate:
+    def _estimate(self, means: np.ndarray, folds: np.ndarray, worth: float | None = None) -> Estimate:
         """Resampling few hospitals, or few events, can vary too little. So the widest of the intervals holds."""
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # An undefined metric is NaN.
             low, high = np.nanquantile(means[1:].reshape(-1, RESAMPLES), [0.025, 0.975], axis=1)
             ends = [means[0], *low, *high, *(wilson(means[0], worth) if worth else ())]
+            if self._has_lone_hospital and (count := np.isfinite(folds).sum()) > 1:
+                margin = scipy.special.stdtrit(count - 1, 0.975) * np.nanstd(folds, ddof=1) / count**0.5
+                ends += [means[0] - margin, means[0] + margin]
             limits = np.array([np.nanmin(ends), np.nanmax(ends)])
         widening = SHARED_TRAINING if len(self.fold_rows) > 1 else 1
         return Estimate(float(means[0]), *(means[0] + widening * (limits - means[0])).tolist())
 
 
 def wilson(share: float, tosses: float) -> tuple[float, float]:
-    pull = 1.96**2 / tosses
+    pull = Z_95**2 / tosses
     middle, half = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
     return (middle - half) / (1 + pull), (middle + half) / (1 + pull)
 

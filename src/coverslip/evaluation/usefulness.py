@@ -7,9 +7,9 @@ import pandas as pd
 import scipy
 
 from coverslip.evaluation.scoring import Estimate
+from coverslip.outcomes.arithmetic import Z_95
 from coverslip.outcomes.outcome import Outcome
 
-Z = 1.959964
 EVERYONE = "act on everyone"
 _THRESHOLDS = np.arange(2, 91, 2) / 100
 _PATIENTS_PER_BIN, _MAX_BINS = 40, 5
@@ -53,4 +53,4 @@ def calibration_slope(outcome: Outcome, log_odds: np.ndarray) -> Estimate:
     ).x
     above, below = ((outcome.loss((slope + own) * scores)[1] * scores).sum() for own in (step, -step))
     error = max((above - below) / (2 * step), 1e-12) ** -0.5
-    return Estimate(*((slope + Z * error * np.array([0, -1, 1])) / scale).tolist())
+    return Estimate(*((slope + Z_95 * error * np.array([0, -1, 1])) / scale).tolist())

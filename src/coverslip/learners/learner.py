@@ -56,6 +56,10 @@ class Training:
         for fold in np.unique(self.inner):
             yield np.flatnonzero(self.inner != fold), np.flatnonzero(self.inner == fold)
 
+    def watched_split(self) -> tuple[np.ndarray, np.ndarray]:
+        """For a learner that can afford only one: that which holds out nearest a fifth, since hospitals are unequal."""
+        return min(self.inner_splits(), key=lambda split: max(0.05, abs(len(split[1]) / len(self.inner) - 0.2)))
+
 
 @dataclass(frozen=True, eq=False)
 class Fit:
@@ -76,7 +80,7 @@ class Learner(Protocol):
     def predict(self, model: Model, state: Arrays, samples: Samples, target: Target) -> np.ndarray: ...
 
     def explain(self, model: Model, state: Arrays, bag: Bag, target: Target) -> tuple[np.ndarray, np.ndarray]:
-        """For learners of images, two tiles × width matrices.
+        """For learners that have heat maps, two tiles × width matrices.
 
         Attention is each tile's share in the bag's score, so a column sums to 1. Evidence is the score that the tile
         would get on its own, less that of an average training tile.

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from coverslip.evaluation.scoring import RESAMPLES
+from coverslip.evaluation.scoring import RESAMPLES, SHARED_TRAINING
 from coverslip.learners.learner import DENSENET, PATCHES, PATHOMICS
 from coverslip.outcomes.outcome import Target
 from coverslip.report.blocks import Section, Table
@@ -37,14 +37,14 @@ _SCORING = {
     "survival": "Survival curves used Breslow’s estimate, and risk groups were cut at the training median. "
     "Discrimination was measured by Harrell’s c-index <harrell>",
     "classes": "Probabilities were calibrated by a temperature and intercepts; the predicted class was the one whose "
-    "probability most exceeded its frequency; and prediction sets were cross-conformal within each class <conformal>. "
-    "Discrimination was measured by the mean one-versus-rest AUC",
+    "probability most exceeded its frequency; and prediction sets were conformal within each class, from inner "
+    "held-out scores <conformal>. Discrimination was measured by the mean one-versus-rest AUC",
 }
 
 
-def methods_section(about: Mapping[str, Any], target: Target, design: str) -> Section:
+def methods_section(about: Mapping[str, Any], target: Target, design: str, guided: bool) -> Section:
     """`design` is the sentence that says how the models were validated."""
-    text = " ".join([*_images(about), *_models(about), design, *_statistics(about, target)])
+    text = " ".join([*_images(about), *_models(about, guided), design, *_statistics(about, target)])
     cited = sorted((key for key in _REFERENCES if f"<{key}>" in text), key=lambda key: text.index(f"<{key}>"))
     for number, key in enumerate(cited, 1):
         text = text.replace(f"<{key}>", f"[{number}]")
@@ -87,9 +87,9 @@ def _images(about: Mapping[str, Any]) -> Iterator[str]:
         )
 
 
-def _models(about: Mapping[str, Any]) -> Iterator[str]:
+def _models(about: Mapping[str, Any], guided: bool) -> Iterator[str]:
     if set(about["features"]) - {PATHOMICS, PATCHES}:
-        heads = _listed([_HEADS[head] for head in about["heads"]])
+        heads = _listed([_HEADS.get(head, head) for head in about["heads"]])
         yield f"Each {about['cohort']['unit']}’s tiles were modelled by {heads}."
     if PATHOMICS in about["features"]:
         yield (
@@ -101,6 +101,11 @@ def _models(about: Mapping[str, Any]) -> Iterator[str]:
         yield "A DenseNet <densenet> was trained on patches, whose scores were averaged."
     yield "The image models were fused with weights learned from inner cross-validation."
     if covariates := about["cohort"]["covariates"]:
+        if guided:
+            yield (
+                "In training, the small image models were also pulled towards a clinical model of the same training "
+                "patients. They predict from the images alone."
+            )
         yield (
             f"The clinical model was a ridge regression on {_listed(covariates)}, with missing values replaced by the "
             "training mean. The primary comparison was of that model with and without the image score."
@@ -109,8 +114,10 @@ def _models(about: Mapping[str, Any]) -> Iterator[str]:
 
 def _statistics(about: Mapping[str, Any], target: Target) -> Iterator[str]:
     yield (
-        f"All scaling, selection, stopping and calibration used training patients only. {_SCORING[target.kind]}, with "
-        f"95% intervals from {RESAMPLES:,} bootstrap resamples, and usefulness by decision curves <decisions>."
+        f"All scaling, selection, stopping and calibration used training patients only. {_SCORING[target.kind]}, and "
+        f"usefulness by decision curves <decisions>. Each 95% interval was the widest of those from {RESAMPLES:,} "
+        "bootstrap resamples of patients, from resamples of any stated hospitals, and by Wilson’s method. Intervals "
+        f"over folds were widened by a factor of {SHARED_TRAINING}, since folds share training patients."
     )
     versions = dict(about["versions"])
     yield (

@@ -1,5 +1,6 @@
 """Checking a study in seconds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,10 +8,10 @@ from coverslip.cohort.clinical import Exclusion, by_reason
 from coverslip.encoders.catalogue import Encoder, catalogued
 from coverslip.encoders.resolve import find_encoder, require_access
 from coverslip.learners.densenet.settings import PATCH_PIXELS
-from coverslip.learners.learner import NOVELTY
+from coverslip.learners.learner import NOVELTY, PAPER_HEADS, Model
 from coverslip.runtime.hardware import cores, devices
 from coverslip.runtime.progress import duration
-from coverslip.study.extraction.order import Job
+from coverslip.study.extraction.order import Job, Order
 from coverslip.study.extraction.survey import OK
 from coverslip.study.planning import description
 from coverslip.study.planning.plan import Plan, models_of, plan_study, to_extract
@@ -21,6 +22,8 @@ from coverslip.text import some
 _GFLOP_PER_CORE, _GFLOP_PER_GPU, _TILES_READ_PER_CORE, _PATHOMICS_CORE_SECONDS_MM2 = 90, 100_000, 300, 2.5
 _PATHOMICS_BYTES_MM2 = 3e6
 _TISSUE_SHARE, _SMALL_IMAGE_MM2 = 0.35, 4.0
+_FLOP_PER_VALUE = {"hotspot": 2600, "mean": 2000, "max": 1000, "abmil": 2600, "transmil": 34_000}
+_USUAL_EPOCHS, _HOTSPOT_TILES, _LEAST_SECONDS = 45, 1500, 8
 _MOST_LISTED = 200
 
 
@@ -58,14 +61,15 @@ def check(study: Path | str, *, model: Path | str | None = None) -> Check:
     else:
         plan, cautions = plan_study(study, scan=False), []
         models = models_of(plan.study)
-    plan, work, licence = _extraction(plan) if to_extract(plan.study) else (plan, {}, None)
+    plan, work, order = _extraction(plan) if to_extract(plan.study) else (plan, {}, None)
     covariates = {f"Covariate {name}": text for name, text in description.covariate_facts(plan).items()}
     names = {"Models": ", ".join(own.name for own in models if own.kind != NOVELTY)}
     facts = description.cohort_facts(plan) | covariates | names | work
-    return Check(facts, cautions + description.cautions(plan, licence), plan.cohort.excluded)
+    facts |= {} if model or order else {"Training": _training_estimate(plan, models)}
+    return Check(facts, cautions + description.cautions(plan, order), plan.cohort.excluded)
 
 
-def _extraction(plan: Plan) -> tuple[Plan, dict[str, str], str | None]:
+def _extraction(plan: Plan) -> tuple[Plan, dict[str, str], Order]:
     found = {name: find_encoder(name, plan.study.models.weights) for name in encoder_names(plan.study)}
     for name in (name for name, ready in found.items() if not ready):
         require_access(name)
@@ -77,7 +81,18 @@ def _extraction(plan: Plan) -> tuple[Plan, dict[str, str], str | None]:
         f"Weights of {name}": f"in {ready.folder}" if ready else "will be downloaded" for name, ready in found.items()
     }
     facts["Extraction"] = _estimate(waiting, [entry for entry in entries if entry]) if waiting else "done"
-    return plan, facts, order.nuclei_model.licence if order.nuclei_model else None
+    return plan, facts, order
+
+
+def _training_estimate(plan: Plan, models: Sequence[Model]) -> str:
+    """From the arithmetic of each head's first layer."""
+    flop, epochs = 0.0, min(plan.study.training.epochs, _USUAL_EPOCHS)
+    for model in (model for model in models if model.kind in _FLOP_PER_VALUE):
+        bags, paper = plan.cohort.samples.bags[model.features], model.kind in PAPER_HEADS
+        tiles = sum(min(bag.tiles, plan.study.training.max_tiles) * epochs if paper else _HOTSPOT_TILES for bag in bags)
+        flop += 0.8 * len(plan.splits) * tiles * bags[0].width * _FLOP_PER_VALUE[model.kind]
+    seconds = _LEAST_SECONDS + flop / 1e9 / (_GFLOP_PER_CORE * cores())
+    return f"roughly {duration(seconds)} on {cores()} cores{', and less on a GPU' * (devices() != ['cpu'])}"
 
 
 def _estimate(jobs: list[Job], encoders: list[Encoder]) -> str:

@@ -99,7 +99,7 @@ def write_report(
         *_vocabulary_sections(findings),
         _quality_section(findings, main, hospitals),
         excluded_section(tables["excluded"]),
-        methods_section(about, target, design),
+        methods_section(about, target, design, bool(guided)),
     ]
     sections = [section for section in listed if section and section.blocks]
     page = Page(
@@ -114,12 +114,8 @@ def write_report(
 
 
 def _cautions(findings: Findings, hospitals: Mapping[str, HospitalCheck]) -> list[str]:
-    study, model = findings.plan.study, findings.jobs[0].order.nuclei_model if findings.jobs else None
-    cautions = [
-        *filter(None, [study.note]),
-        *findings.cautions,
-        *description.cautions(findings.plan, model.licence if model else None),
-    ]
+    study, order = findings.plan.study, findings.jobs[0].order if findings.jobs else None
+    cautions = [*filter(None, [study.note]), *findings.cautions, *description.cautions(findings.plan, order)]
     flags = next(iter(findings.sets.values())).columns[SLIDES].get(UNFAMILIAR, np.zeros(1))
     if CV not in findings.sets and flags.mean() > _MANY_UNFAMILIAR:
         cautions.append(f"{flags.mean():.0%} of these samples are unlike those that the model was trained on.")

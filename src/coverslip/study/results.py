@@ -2,6 +2,7 @@
 
 import dataclasses
 import html
+import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,14 +74,17 @@ def write_tables(out: Path, found: Mapping[str, pd.DataFrame]) -> None:
 
 def make_way(out: Path) -> None:
     """Move a validation to where it would have gone had a run come first."""
-    if holds_a_study(out) or not (out / "metrics.csv").exists() or not (out / CONTENTS).exists():
+    if not all((out / name).exists() for name in ("metrics.csv", CONTENTS)):
+        return
+    if f"\n{tables.EXTERNAL}," not in (out / "metrics.csv").read_text(encoding="utf-8", errors="replace")[:200]:
         return
     entries = read_contents(out)
+    names = ("report.html", "figures", "maps", "vocabulary", *(f"{own}.csv" for own in _TABLES))
     (out / VALIDATION).mkdir(exist_ok=True)
-    for name in ("report.html", "figures", "maps", "vocabulary", *(f"{own}.csv" for own in _TABLES)):
-        if (out / name).exists():
-            (out / name).replace(out / VALIDATION / name)
     write_contents(out / VALIDATION, entries)
+    for name in (name for name in names if (out / name).exists()):
+        shutil.rmtree(out / VALIDATION / name, ignore_errors=True)  # An older validation's.
+        (out / name).replace(out / VALIDATION / name)
 
 
 def holds_a_study(out: Path) -> bool:

@@ -1,9 +1,7 @@
 """The DenseNet as a learner."""
 
 import numpy as np
-from scipy.special import softmax
 
-from coverslip.cohort.bags import Bag
 from coverslip.cohort.samples import Samples
 from coverslip.learners.densenet.network import DenseNet
 from coverslip.learners.densenet.scoring import patch_scores, sample_scores
@@ -14,9 +12,9 @@ from coverslip.outcomes.outcome import Arrays, Target
 
 
 def fit(model: Model, training: Training) -> Fit:
-    """The first inner fold is held out, to choose the epoch and to calibrate. The scored fold is never seen."""
+    """One inner fold is held out, to choose the epoch and to calibrate. The scored fold is never seen."""
     settings = DenseNetSettings(**model.settings)
-    seen, held = next(training.inner_splits())
+    seen, held = training.watched_split()
     trainer = Trainer(settings, training, seen)
     losses: list[float] = []
     for epoch in range(1, settings.epochs + 1):
@@ -27,7 +25,7 @@ def fit(model: Model, training: Training) -> Fit:
             state, kept = trainer.network.arrays(), epoch
     by_patch = _by_patch(state, training.samples, training.outcome.target)
     return Fit(
-        state | {"average": np.mean([own.mean(0) for own in by_patch], 0)},
+        state,
         sample_scores(by_patch),
         np.isin(np.arange(len(by_patch)), held),
         {"epochs": settings.epochs, "kept_epoch": kept, "held_out_losses": losses},
@@ -37,11 +35,6 @@ def fit(model: Model, training: Training) -> Fit:
 def predict(model: Model, state: Arrays, samples: Samples, target: Target) -> np.ndarray:
     """In float32 on every device, so that a saved model gives the same answer wherever it runs."""
     return sample_scores(_by_patch(state, samples, target))
-
-
-def explain(model: Model, state: Arrays, bag: Bag, target: Target) -> tuple[np.ndarray, np.ndarray]:
-    scores = patch_scores(DenseNet.restored(state), bag, target)
-    return softmax(scores, 0), scores - state["average"]
 
 
 def _by_patch(state: Arrays, samples: Samples, target: Target) -> list[np.ndarray]:

@@ -20,9 +20,9 @@ _USUAL_BAGS, _USUAL_TILES = 48, 64
 
 
 def fit(model: Model, training: Training) -> Fit:
-    """The first inner fold is held out, to stop training and to calibrate. The scored fold is never seen."""
+    """One inner fold is held out, to stop training and to calibrate. The scored fold is never seen."""
     settings = MilSettings(**model.settings)
-    seen, held = next(training.inner_splits())
+    seen, held = training.watched_split()
     trainer = Trainer(HEADS[model.kind], settings, training, model.features, seen)
     notes = trainer.train(held if settings.early_stopping else None)
     scores = trainer.scores(np.arange(len(training.samples)))

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from coverslip.outcomes.arithmetic import ratio
+
 
 def ranked_counts(own: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """How many samples of the class, and how many others, have each distinct score, from the highest down."""
@@ -27,7 +29,3 @@ def share(values: np.ndarray, among: np.ndarray, weights: np.ndarray) -> np.ndar
 def macro(by_class: list[np.ndarray]) -> np.ndarray:
     """The mean over the classes that define the metric."""
     return ratio(np.nansum(by_class, 0), np.isfinite(by_class).sum(0))
-
-
-def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
-    return top / np.where(bottom > 0, bottom, np.nan)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from coverslip.outcomes.arithmetic import ratio
 from coverslip.outcomes.classes import metrics
 from coverslip.outcomes.classes.likelihood import CrossEntropy, log_softmax, profile_loss
 from coverslip.outcomes.linear import fit_weights
@@ -103,9 +104,9 @@ class Classes:
     def chance_variances(self, rows: np.ndarray) -> dict[str, float]:
         own = self.truth[rows].sum(0)
         others, quarter = len(rows) - own, np.full(len(own), 0.25)
-        by_class = {"auc": metrics.ratio(np.full(len(own), (len(rows) + 1) / 12), own * others)}
-        by_class |= dict.fromkeys(("sensitivity", "coverage", "auprc"), metrics.ratio(quarter, own))
-        by_class["specificity"] = metrics.ratio(quarter, others)
+        by_class = {"auc": ratio(np.full(len(own), (len(rows) + 1) / 12), own * others)}
+        by_class |= dict.fromkeys(("sensitivity", "coverage", "auprc"), ratio(quarter, own))
+        by_class["specificity"] = ratio(quarter, others)
         found = dict.fromkeys(("accuracy", "coverage", *(f"top_{k}_accuracy" for k in self._tops)), 0.25 / len(rows))
         present = np.count_nonzero(own)
         # The classes' AUCs are not independent: those of two classes are one number.

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
+from coverslip.outcomes.arithmetic import Z_95
 from coverslip.outcomes.linear import fit_linear
 from coverslip.outcomes.survival.outcome import Survival
 from coverslip.outcomes.survival.risk_sets import RiskSets
 
-_Z = 1.959964
 _STEADYING = 1e-3  # A ridge too weak to move an estimate, which keeps a category without events finite.
 
 Stratum = tuple[np.ndarray, RiskSets]
@@ -62,7 +62,7 @@ def hazard_ratios(outcome: Survival, covariates: np.ndarray, folds: np.ndarray) 
     drift = _drift(outcome.time[outcome.event], residuals[outcome.event], covariance)
     errors = np.sqrt(np.diag(covariance))
     with np.errstate(over="ignore"):
-        limits = np.exp((beta[:, None] + _Z * errors[:, None] * np.array([0, -1, 1])) / scale[:, None])
+        limits = np.exp((beta[:, None] + Z_95 * errors[:, None] * np.array([0, -1, 1])) / scale[:, None])
     columns = np.c_[limits, scipy.special.chdtrc(1, (beta / errors) ** 2), scipy.special.chdtrc(1, drift)]
     return [HazardRatio(*row) for row in columns.tolist()]
 

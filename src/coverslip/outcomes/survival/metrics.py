@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from coverslip.outcomes.arithmetic import ratio
 from coverslip.outcomes.survival.risk_sets import RiskSets, Steps
 
 TIED_RISK = 1e-8
@@ -44,7 +45,7 @@ def brier_at(
     time: np.ndarray, event: np.ndarray, survival: np.ndarray, weights: np.ndarray, followed: Steps, horizon: float
 ) -> np.ndarray:
     cases, controls = _inverse(event & (time <= horizon), followed(time)), _inverse(time > horizon, followed(horizon))
-    return _ratio(weights @ (cases * survival**2 + controls * (1 - survival) ** 2), weights.sum(1))
+    return ratio(weights @ (cases * survival**2 + controls * (1 - survival) ** 2), weights.sum(1))
 
 
 def _outlives(time: np.ndarray, event: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
@@ -64,12 +65,8 @@ def _concordance(
         drawn = weights[:, rows] * cases[rows]
         right += (drawn * (weights @ (pairs * credit).T)).sum(1)
         total += (drawn * (weights @ pairs.T)).sum(1)
-    return _ratio(right, total)
+    return ratio(right, total)
 
 
 def _inverse(counted: np.ndarray, chance: np.ndarray) -> np.ndarray:
     return counted / np.where(chance > 0, chance, np.inf)
-
-
-def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
-    return top / np.where(bottom > 0, bottom, np.nan)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from coverslip.outcomes.arithmetic import Z_95
+
 
 @dataclass(frozen=True)
 class Steps:
@@ -53,7 +55,7 @@ class RiskSets:
         survival = self.kaplan_meier().values
         with np.errstate(divide="ignore", invalid="ignore"):
             variance = np.cumsum(self.events / (self.at_risk * (self.at_risk - self.events)))
-            power = np.nan_to_num(np.exp(1.959964 * np.sqrt(variance) / -np.log(survival)), nan=1.0)
+            power = np.nan_to_num(np.exp(Z_95 * np.sqrt(variance) / -np.log(survival)), nan=1.0)
             return Steps(self.times, survival**power, 1.0), Steps(self.times, survival ** (1 / power), 1.0)
 
     def still_followed(self) -> Steps:

@@ -13,9 +13,9 @@ from coverslip.cohort.values import Column
 from coverslip.errors import InputError
 from coverslip.learners.learner import CLINICAL
 from coverslip.study.saved_model import SavedModel
-from coverslip.text import nearest, some
+from coverslip.text import nearest, rounded, some
 
-_MOST_EXTRA_MISSING, _FURTHEST_SD = 0.25, 3
+_MANY, _MOST_EXTRA_MISSING, _FURTHEST_SD, _WIDEST = 10, 0.25, 3, 6
 
 
 def with_covariates_of(
@@ -50,15 +50,17 @@ def with_covariates_of(
 
 def _fault(coding: Coding, column: Column, trained: Mapping[str, Trait]) -> str | None:
     values = coding.encode(column)[:, 0]
-    if not len(values):
-        return None
-    missing, before = np.isnan(values).mean(), own.mean if (own := trained.get(f"{coding.name}: missing")) else 0
-    if missing > before + _MOST_EXTRA_MISSING or missing == 1:
+    known, many = values[~np.isnan(values)], len(values) >= _MANY
+    before = own.mean if (own := trained.get(f"{coding.name}: missing")) else 0
+    missing = 1 - len(known) / max(1, len(values))
+    if not len(known) or (many and missing > before + _MOST_EXTRA_MISSING):
         return f"{coding.name} is missing for {missing:.0%} of them, against {before:.0%} in training"
-    if coding.kind == "number" and (usual := trained.get(coding.name)):
-        middle = np.nanmedian(values)
-        if abs(middle - usual.mean) > _FURTHEST_SD * usual.variance**0.5:
-            return f"{coding.name} is about {middle:g} here and was {usual.text} in training, so its unit may differ"
+    usual = trained.get(coding.name) if coding.kind == "number" and not set(known) <= {0, 1} else None
+    if usual and (spread := usual.variance**0.5):
+        far = abs(np.median(known) - usual.mean) > spread * (_FURTHEST_SD if many else _FURTHEST_SD + 1)
+        if far or (many and known.std() and not 1 / _WIDEST < known.std() / spread < _WIDEST):
+            here = rounded(np.median(known))
+            return f"{coding.name} is about {here} here and was {usual.text} in training, so its unit may differ"
     return None
 
 

@@ -28,8 +28,9 @@ def extractable(saved: SavedModel) -> list[str]:
 def difference(saved: SavedModel, member: str, file: FeatureFile) -> str | None:
     """How a file differs from one of the model's feature sets, in what both record."""
     wanted, found = saved.about["features"][member], {"width": file.width} | file.origin
-    if "settings" in wanted and "settings" not in found:
-        return "it was made by another tool, whose tiles and scaling differ from Coverslip's"
+    if ("settings" in wanted) != ("settings" in found):
+        other = "it was" if "settings" in wanted else "the model's were"
+        return f"{other} made by another tool, whose tiles and scaling differ from Coverslip's"
     return _first_difference(wanted, found)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from coverslip.cohort.clinical import Clinical, Exclusion
 from coverslip.cohort.files import find_files, one_per_slide, slide_key, slide_name
-from coverslip.cohort.matching import Match, match_slides
+from coverslip.cohort.matching import Match
 from coverslip.errors import InputError
 from coverslip.learners.learner import PATHOMICS
 from coverslip.runtime.workers import Failure
@@ -14,7 +14,7 @@ from coverslip.store.features import FEATURE_SUFFIXES, FeatureFile
 from coverslip.study.applying.frozen import difference, extractable
 from coverslip.study.extraction.headers import read_feature_files
 from coverslip.study.extraction.survey import whole_slides
-from coverslip.study.planning.inventory import Inventory, with_surveyed
+from coverslip.study.planning.inventory import Inventory, is_wanted, match_files, with_surveyed, without_namesakes
 from coverslip.study.saved_model import SavedModel
 
 
@@ -34,21 +34,19 @@ def gather(
         raise InputError(f"The inputs hold no {kinds}.")
     features, faults = _by_member(saved, wanted, paths)
     names = {slide_key(path.name): slide_name(path.name) for path in (*paths, *slides)}
-    matches, excluded = _matched(names, clinical, slide)
+    matches, excluded = [Match(key, name, key) for key, name in sorted(names.items())], list[Exclusion]()
+    if clinical:  # A patient's bag is made as in training, where these files are named like those.
+        pattern = saved.about["cohort"]["slide_pattern"]
+        pattern = pattern if any(is_wanted(path, pattern) for path in (*paths, *slides)) else None
+        matches, excluded = match_files([*paths, *slides], clinical, slide, pattern)
+        slides, namesakes = without_namesakes(slides, pattern)
+        excluded += namesakes
     inventory = Inventory(matches, [], features, excluded)
     for name, files in features.items():
         inventory = inventory.without(
             {key: faults.get(key, f"it has no {name} file") for key in names if key not in files}
         )
     return with_surveyed(inventory, slides, mpp, slide, clinical) if slides else inventory
-
-
-def _matched(
-    names: dict[str, str], clinical: Clinical | None, slide: str | None
-) -> tuple[list[Match], list[Exclusion]]:
-    if clinical:
-        return match_slides(names, clinical, slide, {})
-    return [Match(key, name, key) for key, name in sorted(names.items())], []
 
 
 def _by_member(

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
@@ -40,6 +40,24 @@ from coverslip.text import some
 logger = logging.getLogger(__name__)
 
 Place = Path | str
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `TrainedModel.predict`."""
+
+    table: Place | None
+    patient: str | None
+    slide: str | None
+    covariate_columns: Mapping[str, str] | None
+    slide_mpp: float | None
+    store: Place | None
+    weights: Mapping[str, Place] | None
+    regions: Place | None
+    masks: Place | None
+    overrides: Place | None
+    nuclei: Place | None
+    epithelium: Place | None
+    cluster: str | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -143,7 +161,7 @@ def load_model(folder: Place | TrainedModel) -> TrainedModel:
 
 
 def predict(
-    model: Place | TrainedModel, inputs: Place | Iterable[Place], out: Place | None = None, **options: Any
+    model: Place | TrainedModel, inputs: Place | Iterable[Place], out: Place | None = None, **options: Unpack[Options]
 ) -> Predictions:
     """`load_model(model).predict(inputs, out, ...)`."""
     return load_model(model).predict(inputs, out, **options)

@@ -8,6 +8,8 @@ import pandas as pd
 
 from coverslip.cohort.case_mix import Trait
 from coverslip.cohort.clinical import Clinical
+from coverslip.cohort.covariates import Coding
+from coverslip.encoders.catalogue import catalogued
 from coverslip.errors import InputError
 from coverslip.evaluation.chances import calibration_estimates
 from coverslip.evaluation.scoring import Scored
@@ -68,16 +70,22 @@ def plan_validation(model: Path | str | TrainedModel, path: Path | str) -> tuple
                 raise InputError(
                     f"{file.path} does not hold the features of {name}: {fault}. Extract them as in training."
                 )
-    saved, cautions = with_covariates_of(saved, clinical, inventory.matches, cohort.slide, cohort.covariate_columns)
-    cohort = study.cohort.model_copy(update={"covariates": [coding.name for coding in saved.codings]})
-    terms = Terms(_seen(saved, inventory), target, saved.codings)
-    return saved, Plan.of(study.model_copy(update={"cohort": cohort}), clinical, inventory, terms, None), cautions
+
+    def planned(codings: list[Coding]) -> Plan:
+        own = study.cohort.model_copy(update={"covariates": [coding.name for coding in codings]})
+        terms = Terms(_seen(saved, inventory), target, codings)
+        return Plan.of(study.model_copy(update={"cohort": own}), clinical, inventory, terms, None)
+
+    scored = [own[0] for own in planned([]).cohort.slides]
+    saved, cautions = with_covariates_of(saved, clinical, scored, cohort.slide, cohort.covariate_columns)
+    return saved, planned(saved.codings), cautions
 
 
 def _ready_made(saved: SavedModel, study: Study) -> dict[str, Path]:
-    """The study's feature folders under the model's names. Where each has one, the names need not agree."""
+    """The study's feature folders under the model's names. Where each has one, only two encoders' names disagree."""
     offered, wanted = study.cohort.features, list(saved.about["features"])
-    if len(offered) == len(wanted) == 1:
+    named = {entry.name for name in (*offered, *wanted) if (entry := catalogued(name))}
+    if len(offered) == len(wanted) == 1 and len(named) < 2:
         return dict(zip(wanted, offered.values(), strict=True))
     if offered and not study.cohort.slides and not set(wanted) <= set(offered):
         raise InputError(

@@ -14,6 +14,7 @@ from coverslip.report.vocabulary import vocabulary
 from coverslip.runtime.workers import Failure
 from coverslip.store.contents import SlideEntry
 from coverslip.store.maps import maps_path, read_maps
+from coverslip.study.explaining.mapping import MODELS
 from coverslip.study.explaining.vocabulary_tiles import ChosenTiles, measure_chosen
 from coverslip.study.keyed import keep_arrays
 from coverslip.text import some
@@ -32,7 +33,7 @@ def vocabulary_section(
     """
     slides = defaultdict(list)
     for entry in entries:
-        if entry.path and entry.nuclei and maps_path(out, "models", entry.name).exists():
+        if entry.path and entry.nuclei and maps_path(out, MODELS, entry.name).exists():
             slides[entry.patient].append(entry)
     shuffled = np.random.default_rng(seed).permutation(sorted(slides)).tolist()
     chosen = (units for patient in shuffled if (units := _chosen_tiles(out, slides[patient], map_name)))
@@ -53,7 +54,7 @@ def _chosen_tiles(out: Path, entries: list[SlideEntry], map_name: str) -> list[C
     maps = [
         (entry, own)
         for entry in entries
-        for own in read_maps(maps_path(out, "models", entry.name))
+        for own in read_maps(maps_path(out, MODELS, entry.name))
         if own.name == map_name
     ]
     values = np.concatenate([np.empty(0), *(own.values for _, own in maps)])

@@ -46,8 +46,8 @@ class CohortSection(Section):
             raise ValueError("it needs `slides` (a folder) or `features` (name = folder)")
         if stray := [name for name in self.coding if name not in self.covariates]:
             raise ValueError(f"`coding` names {stray[0]!r}, which is not among `covariates`")
-        if stray := [name for name in self.features if "+" in name or name == "pathomics"]:
-            raise ValueError(f"{stray[0]!r} cannot name a folder of features: '+' and 'pathomics' are taken")
+        if stray := [name for name in self.features if "+" in name or name in ("pathomics", "patches")]:
+            raise ValueError(f"{stray[0]!r} cannot name a folder of features: '+', 'pathomics' and 'patches' are taken")
         if (self.regions or self.masks or self.overrides) and self.features:
             raise ValueError("`regions`, `masks` and `overrides` apply to slides, and not to ready-made `features`")
         if self.region_classes and not self.regions:

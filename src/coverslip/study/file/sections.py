@@ -32,7 +32,7 @@ class ModelsSection(Section):
     encoders: Names | None = key(
         None,
         "Catalogue names, hub ids or names from `features`; `+` joins them per tile. "
-        "By default `resnet50` and all of `features`.",
+        "By default all of `features`, and with slides `resnet50`.",
     )
     heads: Annotated[list[Annotated[str, AfterValidator(_known_head)]], OneOrMore] | None = key(
         None, f"From {', '.join(f'`{head}`' for head in HEADS)}. By default, Coverslip's own recipe.", min_length=1

@@ -9,6 +9,7 @@ from coverslip.cohort.matching import TCGA_PATIENT, tcga_kinds
 from coverslip.encoders.catalogue import catalogued
 from coverslip.outcomes.survival import Survival
 from coverslip.outcomes.survival.risk_sets import median_time
+from coverslip.study.extraction.order import Order
 from coverslip.study.planning.assembly import Cohort
 from coverslip.study.planning.plan import Plan, members
 from coverslip.text import rounded, some
@@ -65,7 +66,7 @@ def covariate_facts(plan: Plan) -> dict[str, str]:
     return {own.name: f"{own}; {missing[own.name]} missing" for own in plan.cohort.codings}
 
 
-def cautions(plan: Plan, nuclei_licence: str | None) -> list[str]:
+def cautions(plan: Plan, order: Order | None) -> list[str]:
     cohort, found = plan.cohort, []
     if any(map(TCGA_PATIENT.match, [*cohort.samples.patients, *plan.used_slides])):
         origins = [file.origin.get("encoder", "") for own in plan.inventory.features.values() for file in own.values()]
@@ -79,6 +80,9 @@ def cautions(plan: Plan, nuclei_licence: str | None) -> list[str]:
     if len(kinds := tcga_kinds(plan.used_slides)) > 1:
         found.append(f"The slides mix kinds: {some(f'{count} {kind}' for kind, count in kinds.items())}.")
     found += _outlying_bags(plan)
+    final, groups = plan.splits[-1], cohort.samples.groups
+    if plan.study.cohort.hospital and (shared := sorted(set(groups[final.train]) & set(groups[final.scored]))):
+        found.append(f"The hold-out set shares hospitals with training ({some(shared)}), so it is no test of new ones.")
     name, fewest = min(cohort.outcome.tally(cohort.samples.patients).items(), key=lambda item: item[1])
     if fewest < _FEW_PATIENTS:
         found.append(f"With only {fewest} patients with {name}, every figure here is very uncertain.")
@@ -86,9 +90,17 @@ def cautions(plan: Plan, nuclei_licence: str | None) -> list[str]:
         found.append(
             "No survival is predicted at fixed times. Set `time_unit` or `horizons` under [outcome] to get it."
         )
-    if nuclei_licence:
-        limit = ", which allows non-commercial use only" * ("-NC" in nuclei_licence.upper())
-        found.append(f"Pathomics uses a nuclei model whose licence is {nuclei_licence}{limit}.")
+    return found + (_licences(order) if order and order.needs_nuclei else [])
+
+
+def _licences(order: Order) -> list[str]:
+    found, model = [], order.nuclei_model
+    if model:
+        limit = ", which allows non-commercial use only" * ("-NC" in model.licence.upper())
+        found.append(f"Pathomics uses a nuclei model whose licence is {model.licence}{limit}.")
+    if not model or not model.typed or order.cells.cell_types == "classifier":
+        which = "Nuclei" if order.cells.cell_types == "classifier" else "Nuclei without types"
+        found.append(f"{which} are typed by the built-in cell classifier, which is for non-commercial use only.")
     return found
 
 

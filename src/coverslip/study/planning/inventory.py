@@ -64,14 +64,8 @@ def take_inventory(
         raise InputError(f"{cohort.slides} holds no slides. For a folder of embeddings, set `features`.")
     found = {name: find_named(cohort.features[name], FEATURE_SUFFIXES) for name in sets}
     every = [path for own in (*(f.values() for f in found.values()), paths) for path in own]
-    names, unwanted = _selected(every, cohort.slide_pattern)
-    paths, namesakes = _without_namesakes(paths, cohort.slide_pattern)
-    matches, excluded = match_slides(names, clinical, cohort.slide, unwanted)
-    if len(kinds := tcga_kinds(match.name for match in matches)) > 1 and not cohort.slide_pattern and not cohort.slide:
-        raise InputError(
-            f"The files mix kinds of TCGA slide ({some(f'{count} {kind}' for kind, count in kinds.items())}). "
-            'Set `slide_pattern` under [cohort]: "*-DX1.*" takes one diagnostic slide per patient, and "*" takes all.'
-        )
+    matches, excluded = match_files(every, clinical, cohort.slide, cohort.slide_pattern)
+    paths, namesakes = without_namesakes(paths, cohort.slide_pattern)
     inventory = Inventory(matches, [], {}, excluded + namesakes)
     for name, own in found.items():
         inventory = _with_features(inventory, name, own, scan and name != PATHOMICS)  # It has undefined values.
@@ -80,14 +74,29 @@ def take_inventory(
     return _without_twins(inventory)
 
 
-def _is_wanted(path: Path, pattern: str | None) -> bool:
+def match_files(
+    files: list[Path], clinical: Clinical, slide: str | None, pattern: str | None
+) -> tuple[list[Match], list[Exclusion]]:
+    """The slides that are wanted and have a patient, and the rest."""
+    names, unwanted = _selected(files, pattern)
+    matches, excluded = match_slides(names, clinical, slide, unwanted)
+    if len(kinds := tcga_kinds(match.name for match in matches)) > 1 and not pattern and not slide:
+        raise InputError(
+            f"The files mix kinds of TCGA slide ({some(f'{count} {kind}' for kind, count in kinds.items())}). "
+            'Set `slide_pattern` under [cohort]: "*-DX1.*" takes one diagnostic slide per patient, and "*" takes all. '
+            "For `predict`, name only the files to use."
+        )
+    return matches, excluded
+
+
+def is_wanted(path: Path, pattern: str | None) -> bool:
     names = path.name, slide_name(path.name)
     return not pattern or any(fnmatch.fnmatchcase(own.casefold(), pattern.casefold()) for own in names)
 
 
 def _selected(files: list[Path], pattern: str | None) -> tuple[dict[str, str], dict[str, Exclusion]]:
     """By key, the name of each slide that has a file like `pattern`, and the rest."""
-    names = {slide_key(path.name): slide_name(path.name) for path in files if _is_wanted(path, pattern)}
+    names = {slide_key(path.name): slide_name(path.name) for path in files if is_wanted(path, pattern)}
     if not names:
         raise InputError(
             f"No file matches `slide_pattern` {pattern!r}. Files are named {some((p.name for p in files), 3)}."
@@ -96,10 +105,10 @@ def _selected(files: list[Path], pattern: str | None) -> tuple[dict[str, str], d
     return names, {key: Exclusion("slide", name, f"its name does not match {pattern}") for key, name in others.items()}
 
 
-def _without_namesakes(paths: list[Path], pattern: str | None) -> tuple[list[Path], list[Exclusion]]:
+def without_namesakes(paths: list[Path], pattern: str | None) -> tuple[list[Path], list[Exclusion]]:
     """A pattern such as `*.jpg` may tell a slide from another file of its name."""
-    wanted = {slide_key(path.name) for path in paths if _is_wanted(path, pattern)}
-    others = {path for path in paths if slide_key(path.name) in wanted and not _is_wanted(path, pattern)}
+    wanted = {slide_key(path.name) for path in paths if is_wanted(path, pattern)}
+    others = {path for path in paths if slide_key(path.name) in wanted and not is_wanted(path, pattern)}
     excluded = [Exclusion("slide", str(path), f"its name does not match {pattern}") for path in sorted(others)]
     return [path for path in paths if path not in others], excluded
 

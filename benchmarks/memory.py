@@ -1,4 +1,4 @@
-"""Memory: a cohort many times its budget, and a bag of 400,000 tiles scored by every head."""
+"""Memory: a slide with ten times the tissue, a cohort many times its budget, and a bag of 400,000 tiles scored by every head."""
 
 import sys
 import tempfile
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from measuring import COVERSLIP, figure, measure
+from sources import mosaic, mosaic_mm2
 
 # isort: split
 from cohorts import TARGET, make_cohort, training_of, write_study
@@ -28,6 +29,8 @@ def score_giant(kind, folder):
 
 
 def main(folder):
+    memory = measure(*COVERSLIP, "extract", mosaic(95), "--out", folder / "store", "--encoder", "resnet50")[1]
+    figure(f"Slide to ResNet50 embeddings, {mosaic_mm2(95):.0f} mm²", f"{memory:.2f} GB")
     make_cohort(folder, 300, width=1024, tiles=(4000, 4001))
     rest = '[models]\nheads = ["hotspot", "max"]\n[training]\nepochs = 1\nmemory_gb = 0.5\n[validation]\nfolds = 2'
     seconds, memory = measure(*COVERSLIP, "run", write_study(folder, rest=rest))
