@@ -29,7 +29,7 @@ class Layer3(torch.nn.Module):
         super().__init__()
         self.net = timm.create_model("resnet50.tv_in1k", pretrained=True, features_only=True, out_indices=(3,))
     def forward(self, x):
-        return self.net(x)[0].mean((2, 3))
+        return self.net(x)[0].mean((2, 3)).float()
 
 if __name__ == "__main__":
     slide = open_wsi(sys.argv[1], store=None)

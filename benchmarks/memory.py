@@ -1,4 +1,4 @@
-"""Memory: a slide with ten times the tissue, a cohort many times its budget, and a bag of 400,000 tiles scored by every head."""
+"""Memory: a very large slide, a cohort many times its budget, and a bag of 400,000 tiles scored by every head."""
 
 import sys
 import tempfile

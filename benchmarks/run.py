@@ -15,12 +15,17 @@ HEADER = "| Measure | Coverslip | Peer or floor | Ratio | Script |\n| --- | --- 
 
 
 def rerun(name):
-    printed = subprocess.check_output([sys.executable, Path(__file__).with_name(f"{name}.py")], text=True)
-    print(printed, end="", flush=True)
+    command, printed = [sys.executable, Path(__file__).with_name(f"{name}.py")], []
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        for line in process.stdout:
+            print(line, end="", flush=True)
+            printed.append(line.rstrip())
+    if process.returncode:
+        raise SystemExit(f"{name} failed, so its rows are left as they were.")
     before, _, rest = PAGE.read_text(encoding="utf-8").partition(HEADER)
     table, _, after = rest.partition("\n\n")
     rows = [row for row in table.splitlines() if not row.endswith(f"`{name}` |")]
-    rows += [f"{row} `{name}` |" for row in printed.splitlines() if row.startswith("| ")]
+    rows += [f"{row} `{name}` |" for row in printed if row.startswith("| ")]
     rows.sort(key=lambda row: SCRIPTS.index(row.split("`")[-2]))
     PAGE.write_text(before + HEADER + "\n".join(rows) + "\n\n" + after, encoding="utf-8")
 
