@@ -121,6 +121,7 @@ def _predict_options(add: Callable[..., Any]) -> None:
 
 def _slide_options(add: Callable[..., Any]) -> None:
     add("--slide-mpp", metavar="X", type=float, help="the µm/px of slides that carry no scale")
+    add("--overrule-mpp", action="store_true", help="use --slide-mpp even where a header states another scale")
     add("--weights", metavar="NAME=DIR", action=_Pairs, help="a folder that holds an encoder's files")
     add("--regions", metavar="DIR", help="tumour outlines, one file per slide")
     add("--masks", metavar="DIR", help="HistoQC's output, in place of tissue finding")

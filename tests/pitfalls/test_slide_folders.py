@@ -14,7 +14,7 @@ from coverslip.cohort.files import find_slides, slide_parts
 from coverslip.encoders.resolve import fetch_encoder
 from coverslip.store.contents import read_contents
 from coverslip.store.layout import Store
-from coverslip.study.extraction import headers, steps
+from coverslip.study.extraction import remembering, steps
 from coverslip.study.extraction.order import Job, Order
 from coverslip.study.extraction.survey import SlideFile, survey_slides, whole_slides
 from coverslip.study.file.sections import PathomicsSection, TilesSection
@@ -89,8 +89,8 @@ def test_a_folder_of_dicom_files_is_one_slide_of_its_name(real_data, tmp_path):
 
 def test_a_header_is_read_again_only_once_its_file_has_changed(tmp_path, monkeypatch):
     files = [SlideFile(write_aperio(tmp_path / f"{name}.svs", tissue()[:300, :300])) for name in "ab"]
-    first, read, look_at = survey_slides(files), [], headers.look_at
-    monkeypatch.setattr(headers, "look_at", lambda *own: read.extend(own[1]) or look_at(*own))
+    first, read, look_at = survey_slides(files), [], remembering.look_at
+    monkeypatch.setattr(remembering, "look_at", lambda *own: read.extend(own[1]) or look_at(*own))
     write_aperio(files[1].path, tissue()[:300, :300], mpp=0.4)
     second = survey_slides(files)
     assert (second[0], second[1].mpp, read) == (first[0], 0.4, [(files[1].path, None)])

@@ -54,7 +54,7 @@ def check(study: Path | str, *, model: Path | str | None = None) -> Check:
     prove to hold no tissue.
     """
     if model:
-        from coverslip.study.applying.validate import plan_validation
+        from coverslip.study.applying.validation_plan import plan_validation
 
         saved, plan, cautions = plan_validation(model, study)
         models = saved.predictor.models

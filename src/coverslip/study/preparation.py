@@ -87,7 +87,11 @@ def entries(
     by_key, cohort = {job.file.key: job for job in jobs}, study.cohort
     unread = whole_slides([cohort.slides]) if cohort.slides and not jobs else []
     scale = None if isinstance(cohort.mpp, str) else cohort.mpp
-    files = {file.key: file for file in survey_slides([SlideFile(path, scale) for path in unread]) if file.status == OK}
+    files = {
+        file.key: file
+        for file in survey_slides([SlideFile(path, scale, cohort.overrule_mpp) for path in unread])
+        if file.status == OK
+    }
 
     def entry(match: Match, patient: str) -> SlideEntry:
         if match.key in by_key:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import html
-import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,12 +12,8 @@ import pandas as pd
 from coverslip.cohort.clinical import Exclusion
 from coverslip.evaluation import tables
 from coverslip.evaluation.scoring import Scored
-from coverslip.store.contents import CONTENTS, read_contents, write_contents
 from coverslip.store.table_writer import write_csv
 from coverslip.study.planning.plan import Plan
-
-VALIDATION = "validation"
-_TABLES = ("folds", "comparisons", "predictions", "excluded", "metrics")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,22 +65,3 @@ def excluded_table(excluded: Iterable[Exclusion]) -> pd.DataFrame:
 def write_tables(out: Path, found: Mapping[str, pd.DataFrame]) -> None:
     for name, table in found.items():
         write_csv(out / f"{name}.csv", list(table.columns), table.to_dict("records"))
-
-
-def make_way(out: Path) -> None:
-    """Move a validation to where it would have gone had a run come first."""
-    if not all((out / name).exists() for name in ("metrics.csv", CONTENTS)):
-        return
-    if f"\n{tables.EXTERNAL}," not in (out / "metrics.csv").read_text(encoding="utf-8", errors="replace")[:200]:
-        return
-    entries = read_contents(out)
-    names = ("report.html", "figures", "maps", "vocabulary", *(f"{own}.csv" for own in _TABLES))
-    (out / VALIDATION).mkdir(exist_ok=True)
-    write_contents(out / VALIDATION, entries)
-    for name in (name for name in names if (out / name).exists()):
-        shutil.rmtree(out / VALIDATION / name, ignore_errors=True)  # An older validation's.
-        (out / name).replace(out / VALIDATION / name)
-
-
-def holds_a_study(out: Path) -> bool:
-    return (out / "model" / "model.json").exists() or (out / "fits").exists() or (out / "model.json").exists()

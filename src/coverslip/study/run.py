@@ -1,29 +1,24 @@
 """A whole study: check, extract, cross-validate, fit the final model, report."""
 
 import contextlib
-import dataclasses
 import logging
 import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
 from coverslip.errors import InputError, RunError
-from coverslip.evaluation.cross_validation import FINAL, cross_validate, in_workers
-from coverslip.evaluation.scoring import Scored
-from coverslip.evaluation.tables import CV, HOLDOUT
+from coverslip.evaluation.cross_validation import FINAL
 from coverslip.store.atomic import sweep
-from coverslip.store.contents import write_contents
 from coverslip.study.clusters.connection import connected
-from coverslip.study.explaining.mapping import Scoring, write_heat_maps
 from coverslip.study.extraction.order import Job
+from coverslip.study.modelling import fit_study, write_results
+from coverslip.study.output import make_way
 from coverslip.study.planning import description
-from coverslip.study.planning.plan import Plan, models_of, plan_study
-from coverslip.study.preparation import entries, prepare
+from coverslip.study.planning.plan import Plan, plan_study
+from coverslip.study.preparation import prepare
 from coverslip.study.record import final_model
-from coverslip.study.results import Results, make_way, result_tables, write_tables
+from coverslip.study.results import Results
 from coverslip.text import some
 
 logger = logging.getLogger(__name__)
@@ -74,31 +69,8 @@ def _require_unchanged(jobs: list[Job], fits: Path) -> None:
 
 
 def _model(plan: Plan, jobs: list[Job]) -> Results:
-    from coverslip.study.reporting import Findings, write_study_report
-
-    study, cohort, (*folds, final) = plan.study, plan.cohort, plan.splits
-    execute = in_workers(study.out / "fits", study.training.memory_gb)
-    fitted = cross_validate(
-        models_of(study), cohort.samples, cohort.outcome, plan.splits, seed=study.seed, execute=execute
-    )
-    _require_unchanged(jobs, study.out / "fits")
+    fitted = fit_study(plan)
+    _require_unchanged(jobs, plan.study.out / "fits")
     saved = final_model(plan, fitted[FINAL])
-    saved.save(study.out / "model")
-    splits = {CV: folds} | ({HOLDOUT: [dataclasses.replace(final, name=HOLDOUT)]} if len(final.scored) else {})
-    fitted[HOLDOUT] = fitted[FINAL]
-    sets = {
-        name: Scored.gather(cohort.samples, cohort.outcome, own, fitted, study.seed) for name, own in splits.items()
-    }
-    rows = np.concatenate([fold.scored for fold in folds])
-    tables = result_tables(plan, sets, rows)
-    write_tables(study.out, tables)
-    slides = entries(study, cohort.samples.patients, cohort.slides, jobs)
-    write_contents(study.out, (entry for own in slides for entry in own))
-    scorings = [
-        Scoring(own.predictor, cohort.samples.take(split.scored), [slides[row] for row in split.scored], own.columns)
-        for split in plan.splits
-        for own in [fitted[split.name]]
-    ]
-    write_heat_maps(study.out, scorings)
-    findings = Findings(study.out, plan, jobs, saved, sets, [slides[row] for row in rows], tables)
-    return Results(study.out, write_study_report(findings, fitted), **tables)
+    saved.save(plan.study.out / "model")
+    return write_results(plan, jobs, fitted, saved)

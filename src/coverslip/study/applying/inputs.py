@@ -12,14 +12,19 @@ from coverslip.learners.learner import PATHOMICS
 from coverslip.runtime.workers import Failure
 from coverslip.store.features import FEATURE_SUFFIXES, FeatureFile
 from coverslip.study.applying.frozen import difference, extractable
-from coverslip.study.extraction.headers import read_feature_files
+from coverslip.study.extraction.feature_headers import read_feature_files
 from coverslip.study.extraction.survey import whole_slides
 from coverslip.study.planning.inventory import Inventory, is_wanted, match_files, with_surveyed, without_namesakes
 from coverslip.study.saved_model import SavedModel
 
 
 def gather(
-    saved: SavedModel, inputs: Sequence[Path], clinical: Clinical | None, slide: str | None, mpp: float | str | None
+    saved: SavedModel,
+    inputs: Sequence[Path],
+    clinical: Clinical | None,
+    slide: str | None,
+    mpp: float | str | None,
+    overrule_mpp: bool,
 ) -> Inventory:
     """Slides serve for every feature set that they can, and feature files for the rest. `mpp` may be a column."""
     slides = whole_slides(inputs) if extractable(saved) else []
@@ -46,7 +51,7 @@ def gather(
         inventory = inventory.without(
             {key: faults.get(key, f"it has no {name} file") for key in names if key not in files}
         )
-    return with_surveyed(inventory, slides, mpp, slide, clinical) if slides else inventory
+    return with_surveyed(inventory, slides, mpp, overrule_mpp, slide, clinical) if slides else inventory
 
 
 def _by_member(

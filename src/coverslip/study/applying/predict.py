@@ -28,11 +28,12 @@ from coverslip.study.explaining.mapping import Scoring, write_heat_maps
 from coverslip.study.extraction.order import Job
 from coverslip.study.file.cohort import CohortSection
 from coverslip.study.file.sections import ModelsSection, PathomicsSection, Study
+from coverslip.study.output import holds_a_study
 from coverslip.study.planning.assembly import bags_of, coded, slides_by_sample
 from coverslip.study.planning.inventory import Inventory
 from coverslip.study.preparation import entries, extract_into, jobs_for
 from coverslip.study.record import marks_of
-from coverslip.study.results import excluded_table, holds_a_study, write_tables
+from coverslip.study.results import excluded_table, write_tables
 from coverslip.study.run import make_out, under_way
 from coverslip.study.saved_model import SavedModel
 from coverslip.text import some
@@ -50,6 +51,7 @@ class Options(TypedDict, total=False):
     slide: str | None
     covariate_columns: Mapping[str, str] | None
     slide_mpp: float | None
+    overrule_mpp: bool
     store: Place | None
     weights: Mapping[str, Place] | None
     regions: Place | None
@@ -106,6 +108,7 @@ class TrainedModel:
         slide: str | None = None,
         covariate_columns: Mapping[str, str] | None = None,
         slide_mpp: float | None = None,
+        overrule_mpp: bool = False,
         store: Place | None = None,
         weights: Mapping[str, Place] | None = None,
         regions: Place | None = None,
@@ -132,7 +135,9 @@ class TrainedModel:
             trained["slide"] if clinical and trained["slide"] and clinical.has(trained["slide"]) else None
         )
         listed = isinstance(trained["mpp"], str) and clinical and clinical.has(trained["mpp"])
-        inventory = gather(self.saved, paths, clinical, slide, slide_mpp or (trained["mpp"] if listed else None))
+        inventory = gather(
+            self.saved, paths, clinical, slide, slide_mpp or (trained["mpp"] if listed else None), overrule_mpp
+        )
         saved, _ = with_covariates_of(self.saved, clinical, inventory.matches, slide, covariate_columns or {})
         with contextlib.nullcontext(out) if out else tempfile.TemporaryDirectory() as folder:
             study = Study.model_construct(

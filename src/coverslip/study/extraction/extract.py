@@ -44,6 +44,7 @@ def extract(
     nuclei: bool = False,
     pathomics: bool = False,
     slide_mpp: float | None = None,
+    overrule_mpp: bool = False,
     weights: Mapping[str, Path | str] | None = None,
     regions: Path | str | None = None,
     region_classes: Sequence[str] | None = None,
@@ -78,7 +79,7 @@ def extract(
         overrides=Path(overrides) if overrides else None,
     )
     with connected(cluster, ClusterSection()):
-        surveyed = assign_jobs(order, survey_slides([SlideFile(path, slide_mpp) for path in paths]))
+        surveyed = assign_jobs(order, survey_slides([SlideFile(path, slide_mpp, overrule_mpp) for path in paths]))
         jobs = carry_out(order, surveyed)
     refused = [job.file for job in surveyed if job.file.status != OK]
     done = [job for job in jobs if job.file.status == OK]

@@ -23,6 +23,8 @@ class SlideFile:
 
     path: Path
     mpp: float | None = None
+    overrule_mpp: bool = False
+    """Whether the stated `mpp` holds even where the header has a believable scale."""
     mpp_source: str = ""
     fingerprint: str = ""
     area_mm2: float = 0.0

@@ -31,6 +31,7 @@ class CohortSection(Section):
     )
     subgroups: Names = key([], "Columns within whose values the models are also scored.")
     mpp: Positive | str | None = key(None, "The µm/px of slides that carry no scale: a number or a column.")
+    overrule_mpp: bool = key(False, "Use `mpp` even for slides whose header states another scale.")
     regions: Place | None = key(None, "A folder of tumour outlines, a file per slide. A slide without one is excluded.")
     region_classes: Names | None = key(
         None, "The classes of outline that are tumour. By default, all are. `!Name` cuts one out."
@@ -50,6 +51,8 @@ class CohortSection(Section):
             raise ValueError(f"{stray[0]!r} cannot name a folder of features: '+', 'pathomics' and 'patches' are taken")
         if (self.regions or self.masks or self.overrides) and self.features:
             raise ValueError("`regions`, `masks` and `overrides` apply to slides, and not to ready-made `features`")
+        if self.overrule_mpp and not self.mpp:
+            raise ValueError("`overrule_mpp` needs `mpp`")
         if self.region_classes and not self.regions:
             raise ValueError("`region_classes` needs `regions`")
         return self

@@ -16,7 +16,7 @@ from coverslip.errors import InputError
 from coverslip.learners.learner import PATHOMICS
 from coverslip.runtime.workers import Failure
 from coverslip.store.features import FEATURE_SUFFIXES, FeatureFile
-from coverslip.study.extraction.headers import read_feature_files
+from coverslip.study.extraction.feature_headers import read_feature_files
 from coverslip.study.extraction.survey import OK, SlideFile, survey_slides, whole_slides
 from coverslip.study.file.cohort import CohortSection
 from coverslip.text import some
@@ -70,7 +70,7 @@ def take_inventory(
     for name, own in found.items():
         inventory = _with_features(inventory, name, own, scan and name != PATHOMICS)  # It has undefined values.
     if use_slides:
-        inventory = with_surveyed(inventory, paths, cohort.mpp, cohort.slide, clinical)
+        inventory = with_surveyed(inventory, paths, cohort.mpp, cohort.overrule_mpp, cohort.slide, clinical)
     return _without_twins(inventory)
 
 
@@ -136,7 +136,12 @@ def _require_one_kind(name: str, files: list[FeatureFile]) -> None:
 
 
 def with_surveyed(
-    inventory: Inventory, paths: list[Path], mpp: float | str | None, slide: str | None, clinical: Clinical | None
+    inventory: Inventory,
+    paths: list[Path],
+    mpp: float | str | None,
+    overrule_mpp: bool,
+    slide: str | None,
+    clinical: Clinical | None,
 ) -> Inventory:
     """With its slides' headers read. `mpp` and `slide` are as under `[cohort]`."""
     matches = inventory.matches
@@ -145,7 +150,7 @@ def with_surveyed(
         column = clinical.column(mpp, [m.patient for m in matches], slide, [m.listed for m in matches])
         scales = [None if math.isnan(value) else value for value in numbers(column).tolist()]
     stated = {match.key: scale for match, scale in zip(matches, scales, strict=True)}
-    files = [SlideFile(path, stated[key]) for path in paths if (key := slide_key(path.name)) in stated]
+    files = [SlideFile(path, stated[key], overrule_mpp) for path in paths if (key := slide_key(path.name)) in stated]
     absent = stated.keys() - {file.key for file in files}
     return inventory.without(dict.fromkeys(absent, "it has features but no slide")).with_slides(survey_slides(files))
 

@@ -1,0 +1,50 @@
+"""Cross-validating a prepared study, and writing what was found."""
+
+import dataclasses
+
+import numpy as np
+
+from coverslip.evaluation.cross_validation import FINAL, Fitted, cross_validate, in_workers
+from coverslip.evaluation.scoring import Scored
+from coverslip.evaluation.tables import CV, HOLDOUT
+from coverslip.store.contents import write_contents
+from coverslip.study.explaining.mapping import Scoring, write_heat_maps
+from coverslip.study.extraction.order import Job
+from coverslip.study.planning.plan import Plan, models_of
+from coverslip.study.preparation import entries
+from coverslip.study.results import Results, result_tables, write_tables
+from coverslip.study.saved_model import SavedModel
+
+
+def fit_study(plan: Plan) -> dict[str, Fitted]:
+    """Return every model on every split. Only the fits that `out` lacks are trained."""
+    study, cohort = plan.study, plan.cohort
+    execute = in_workers(study.out / "fits", study.training.memory_gb)
+    return cross_validate(
+        models_of(study), cohort.samples, cohort.outcome, plan.splits, seed=study.seed, execute=execute
+    )
+
+
+def write_results(plan: Plan, jobs: list[Job], fitted: dict[str, Fitted], saved: SavedModel) -> Results:
+    """Write the tables, the list of slides, the heat maps and the report."""
+    from coverslip.study.reporting import Findings, write_study_report
+
+    study, cohort, (*folds, final) = plan.study, plan.cohort, plan.splits
+    splits = {CV: folds} | ({HOLDOUT: [dataclasses.replace(final, name=HOLDOUT)]} if len(final.scored) else {})
+    fitted[HOLDOUT] = fitted[FINAL]
+    sets = {
+        name: Scored.gather(cohort.samples, cohort.outcome, own, fitted, study.seed) for name, own in splits.items()
+    }
+    rows = np.concatenate([fold.scored for fold in folds])
+    tables = result_tables(plan, sets, rows)
+    write_tables(study.out, tables)
+    slides = entries(study, cohort.samples.patients, cohort.slides, jobs)
+    write_contents(study.out, (entry for own in slides for entry in own))
+    scorings = [
+        Scoring(own.predictor, cohort.samples.take(split.scored), [slides[row] for row in split.scored], own.columns)
+        for split in plan.splits
+        for own in [fitted[split.name]]
+    ]
+    write_heat_maps(study.out, scorings)
+    findings = Findings(study.out, plan, jobs, saved, sets, [slides[row] for row in rows], tables)
+    return Results(study.out, write_study_report(findings, fitted), **tables)
