@@ -8,9 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import safetensors
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
-import coverslip
 from coverslip.cohort.samples import Samples
 from coverslip.errors import RunError
 from coverslip.learners.cache import cache
@@ -18,8 +17,9 @@ from coverslip.learners.learner import Fit, Model, Training
 from coverslip.outcomes.outcome import Arrays
 from coverslip.runtime.hardware import memory_bytes, one_blas_thread
 from coverslip.runtime.shared import require_visible
-from coverslip.store.atomic import replacing
-from coverslip.store.keys import checksum, digest
+from coverslip.store import versions
+from coverslip.store.atomic import write_bytes
+from coverslip.store.keys import digest
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,21 +41,21 @@ class FitUnit:
             self.training.outcome.target.outputs,
             guide,
             self.training.inner,
+            _grouping(self.training.samples),
             self.training.seed,
         )
-        key = digest(code_digest(), dataclasses.asdict(self.model), inputs, learned_from)
+        key = digest(
+            versions.FITTING, versions.LEARNERS[self.model.kind], dataclasses.asdict(self.model), inputs, learned_from
+        )
         return self.folder / f"{key}.safetensors"
 
     def _inputs(self, samples: Samples) -> object:
         return [bag.key for bag in samples.bags[self.model.features]] if self.model.features else samples.covariates
 
 
-@functools.cache
-def code_digest() -> str:
-    """A stored fit is reused only by the code that made it."""
-    root = Path(coverslip.__file__).parent
-    parts = "learners/**/*.py", "outcomes/**/*.py", "cohort/bags.py", "cohort/folds.py", "pathomics/selection.py"
-    return digest([checksum(file) for part in parts for file in sorted(root.glob(part))])
+def _grouping(samples: Samples) -> list[np.ndarray]:
+    """Return which samples share a patient, and which a hospital. Learners that make their own folds depend on it."""
+    return [np.unique(names, return_inverse=True)[1] for names in (samples.patients, samples.groups)]
 
 
 def fit_and_score(unit: FitUnit) -> tuple[Fit, np.ndarray]:
@@ -73,7 +73,8 @@ def run_unit(unit: FitUnit) -> None:
     require_visible(unit.folder)
     fit, scores = fit_and_score(unit)
     state = {f"state/{name}": value for name, value in fit.state.items()}
-    save_arrays(unit.path, state | {"training": fit.scores, "held_out": fit.held_out, "scored": scores}, fit.notes)
+    arrays = state | {"training": fit.scores, "held_out": fit.held_out, "scored": scores}
+    write_bytes(unit.path, packed_arrays(arrays, fit.notes))
 
 
 def load_unit(unit: FitUnit) -> tuple[Fit, np.ndarray]:
@@ -83,8 +84,6 @@ def load_unit(unit: FitUnit) -> tuple[Fit, np.ndarray]:
     return Fit(state, arrays["training"], arrays["held_out"], json.loads(notes)), arrays["scored"]
 
 
-def save_arrays(path: Path, arrays: Arrays, notes: object = None) -> None:
-    with replacing(path) as draft:
-        save_file(
-            {name: np.ascontiguousarray(value) for name, value in arrays.items()}, draft, {"notes": json.dumps(notes)}
-        )
+def packed_arrays(arrays: Arrays, notes: object = None) -> bytes:
+    """Return the content of a safetensors file that holds `arrays`."""
+    return save({name: np.ascontiguousarray(array) for name, array in arrays.items()}, {"notes": json.dumps(notes)})

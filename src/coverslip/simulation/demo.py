@@ -7,6 +7,7 @@ from pathlib import Path
 from coverslip.errors import InputError
 from coverslip.simulation.studies import simulate_origin_cohort, simulate_survival_cohort
 from coverslip.store.atomic import write_text
+from coverslip.store.ownership import open_ledger
 from coverslip.study.results import Results
 from coverslip.study.run import run
 from coverslip.study.similarity.similar import Similar, similar
@@ -74,10 +75,11 @@ def demo(out: Path | str = "coverslip-demo", *, patients: int = 60) -> Demo:
     is_ours = survival.is_file() and _SIMULATED in survival.read_text(encoding="utf-8", errors="replace")
     if out.exists() and not is_ours and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out} holds other files, which the demo could overwrite. Name a new folder with --out.")
-    for study, text in {survival: _SURVIVAL, origin: _ORIGIN}.items():
-        if not study.exists():
-            write_text(study, text)
-    logger.info("Simulating patients and their slides in %s.", out)
-    simulate_survival_cohort(survival.parent, patients)
-    simulate_origin_cohort(origin.parent, patients // 2)
+    with open_ledger(out).reporting_moves():
+        for study, text in {survival: _SURVIVAL, origin: _ORIGIN}.items():
+            if not study.exists():
+                write_text(study, text)
+        logger.info("Simulating patients and their slides in %s.", out)
+        simulate_survival_cohort(survival.parent, patients)
+        simulate_origin_cohort(origin.parent, patients // 2)
     return Demo(run(survival), run(origin), similar(origin))

@@ -9,8 +9,8 @@ import shutil
 import socket
 import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ import psutil
 
 from coverslip.errors import RunError
 from coverslip.store.keys import digest
+from coverslip.store.ledger import Ledger
 
 _DRAFT = re.compile(r"\.draft-(?P<machine>[0-9a-f]{16})-(?P<pid>\d+)-[0-9a-f]{32}(?P<retired>-retired)?(\..*)?")
 _ABANDONED_SECONDS = 24 * 3600
@@ -39,15 +40,23 @@ def _flush(path: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A temporary path that becomes `path` when the block ends without an error."""
+def _drafting(path: Path, install: Callable[[Path, Path], object]) -> Iterator[Path]:
     draft = _draft_of(path, path.suffix)  # Writers pick a format by the suffix.
     try:
         yield draft
         _flush(draft)
-        draft.replace(path)
+        install(draft, path)
     finally:
         _discard(draft)
+
+
+def replacing(path: Path) -> AbstractContextManager[Path]:
+    """Give a temporary path that becomes `path` when the block ends without an error.
+
+    In a folder that a command has claimed, the ledger records the file and protects what was there before.
+    """
+    ledger = Ledger.above(path)
+    return _drafting(path, ledger.install if ledger else Path.replace)
 
 
 @contextmanager
@@ -145,3 +154,14 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=1, default=str) + "\n")
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+
+
+def write_unrecorded(path: Path, text: str) -> None:
+    """Write Coverslip's private bookkeeping, such as a cache, which is no result and needs no receipt."""
+    with _drafting(path, Path.replace) as draft:
+        draft.write_text(text, encoding="utf-8", newline="")

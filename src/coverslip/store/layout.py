@@ -10,17 +10,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from coverslip.errors import InputError
 from coverslip.store.atomic import sweep, taking_turns, write_json
-from coverslip.store.contents import CONTENTS, SlideEntry, read_contents, write_contents
+from coverslip.store.contents import SlideEntry, listed_slides, write_contents
 from coverslip.store.features import require_known_version
 from coverslip.store.keys import digest
+from coverslip.store.ledger import MARKER as MARKER
+from coverslip.store.ledger import Ledger, mark_as_output
+from coverslip.store.ownership import Outputs, open_ledger, require_free, require_no_input_among
+from coverslip.store.recognising import is_store
 from coverslip.store.table_writer import write_csv
 
 FORMAT_VERSION = 1
-MARKER = ".coverslip"
-"""Marks a folder of Coverslip's own pictures, which are not slides."""
-_LOCK = ".lock"
+_OUTPUTS = Outputs(("store.json", "slides.csv"), ("records", "tissue", "features", "nuclei"))
 _COLUMNS = ("slide", "path", "status", "reason", "mpp", "mpp_source")
 
 
@@ -36,18 +37,26 @@ class Store:
     def is_writable(self) -> bool:
         return os.access(self.root, os.W_OK)
 
+    @property
+    def ledger(self) -> Ledger:
+        return Ledger(self.root)
+
+    def require_usable(self, inputs: Iterable[Path] = ()) -> None:
+        """Refuse a store from a newer release, and a folder whose own files or `inputs` a store would replace."""
+        if is_store(self.root):
+            require_known_version(json.loads(self.about.read_bytes())["format"], FORMAT_VERSION, self.root)
+        else:
+            require_free(self.root, _OUTPUTS.names)
+        require_no_input_among(self.root, Outputs(_OUTPUTS.files), inputs)
+
     def prepare(self) -> None:
         """Create the store, or make sure that this release can use it."""
-        try:
-            if self.about.exists():
-                require_known_version(json.loads(self.about.read_bytes())["format"], FORMAT_VERSION, self.root)
-            else:
+        self.require_usable()
+        if self.is_writable or not is_store(self.root):
+            open_ledger(self.root)
+            if not is_store(self.root):
                 write_json(self.about, {"format": FORMAT_VERSION})
-            if self.is_writable and not (self.root / "tissue" / MARKER).exists():
-                (self.root / "tissue").mkdir(exist_ok=True)
-                (self.root / "tissue" / MARKER).touch()
-        except (OSError, ValueError, KeyError) as error:
-            raise InputError(f"{self.root} cannot be used as a store ({error}). Choose another folder.") from error
+            mark_as_output(self.root / "tissue")
         sweep(self.root)
 
     def folder(self, kind: str, label: str, settings: Mapping[str, Any]) -> Path:
@@ -65,20 +74,28 @@ class Store:
 
     def write_index(self) -> None:
         """`slides.csv`, from the records."""
-        with taking_turns(self.root / _LOCK):
+        with taking_turns(self.ledger.lock):
             rows = [row for path in self.root.glob("records/[!.]*.json") for row in json.loads(path.read_bytes())]
             rows.sort(key=lambda row: (row["slide"], row["path"]))
             columns = list(dict.fromkeys([*_COLUMNS, *(key for row in rows for key in row)]))
             write_csv(self.root / "slides.csv", columns, rows)
 
-    def add_contents(self, entries: Iterable[SlideEntry], gone: Iterable[str]) -> None:
-        """Bring `contents.json` up to date. What earlier extractions listed stays, but for the slides that are gone."""
-        with taking_turns(self.root / _LOCK):
-            listed = {own.name: own for own in read_contents(self.root)} if (self.root / CONTENTS).exists() else {}
-            listed = {name: listed[name] for name in listed.keys() - set(gone)}
+    def add_contents(self, entries: Iterable[SlideEntry], gone: Iterable[str]) -> set[str]:
+        """Add slides to `contents.json`, and return the names of those whose earlier results no longer hold.
+
+        What earlier extractions listed stays, but for the slides that are `gone`.
+        """
+        with taking_turns(self.ledger.lock):
+            listed = listed_slides(self.root)
+            outdated = listed.keys() & set(gone)
+            for name in outdated:
+                del listed[name]
             for entry in entries:
-                old = listed.get(entry.name)
-                if old and not entry.nuclei and (old.path, old.mpp) == (entry.path and entry.path.resolve(), entry.mpp):
-                    entry = dataclasses.replace(entry, nuclei=old.nuclei)
+                earlier = listed.get(entry.name)
+                if earlier and entry.replaces(earlier):
+                    outdated.add(entry.name)
+                elif earlier and not entry.nuclei:
+                    entry = dataclasses.replace(entry, nuclei=earlier.nuclei)
                 listed[entry.name] = entry
             write_contents(self.root, (listed[name] for name in sorted(listed)))
+        return outdated

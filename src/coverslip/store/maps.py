@@ -10,6 +10,9 @@ import numpy as np
 from coverslip.store.atomic import replacing
 from coverslip.store.features import FORMAT_VERSION, require_known_version
 
+MODELS, GRADCAM, SIMILARITY = "models", "gradcam", "similarity"
+"""The sources of maps, each of which has a folder in `maps`."""
+
 
 @dataclass(frozen=True, eq=False)
 class TileMap:

@@ -11,8 +11,10 @@ from coverslip.learners.densenet.settings import PATCH_PIXELS
 from coverslip.learners.learner import NOVELTY, PAPER_HEADS, Model
 from coverslip.runtime.hardware import cores, devices
 from coverslip.runtime.progress import duration
+from coverslip.store.folder_record import RUN, VALIDATE
 from coverslip.study.extraction.order import Job, Order
 from coverslip.study.extraction.survey import OK
+from coverslip.study.output import require_room
 from coverslip.study.planning import description
 from coverslip.study.planning.plan import Plan, models_of, plan_study, to_extract
 from coverslip.study.preparation import encoder_names, order_for, with_jobs
@@ -61,6 +63,7 @@ def check(study: Path | str, *, model: Path | str | None = None) -> Check:
     else:
         plan, cautions = plan_study(study, scan=False), []
         models = models_of(plan.study)
+    require_room(plan, VALIDATE if model else RUN)
     plan, work, order = _extraction(plan) if to_extract(plan.study) else (plan, {}, None)
     covariates = {f"Covariate {name}": text for name, text in description.covariate_facts(plan).items()}
     names = {"Models": ", ".join(own.name for own in models if own.kind != NOVELTY)}

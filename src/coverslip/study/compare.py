@@ -1,25 +1,62 @@
-"""Several cohorts' runs in one table."""
+"""Several runs in one table: other cohorts, or other seeds."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import pandas as pd
 
 from coverslip.errors import InputError
-from coverslip.report.grid import paper_table
+from coverslip.report.grid import headline_metric, paper_table
+from coverslip.store.ownership import open_ledger, require_finished, require_replaceable
 from coverslip.store.table_writer import write_csv
+
+_OWN_COLUMNS = ("features", "head", "metric", "average", "sd_between_runs", "cells")
+_CELLS = "mean ± SD between folds"
 
 
 def compare(runs: Iterable[Path | str], out: Path | str | None = None) -> pd.DataFrame:
-    """Each model's headline metric as fold mean ± SD, with a column per run and their average. `out` is a CSV file."""
-    folders = [Path(run).resolve() for run in runs]
-    names = [folder.name for folder in folders]
-    if missing := [folder for folder in folders if not (folder / "folds.csv").is_file()]:
-        raise InputError(f"{missing[0]} has no folds.csv. Name the `out` folders of finished runs.")
-    labels = names if len(set(names)) == len(names) else map(str, folders)
-    table = paper_table(
-        {label: pd.read_csv(folder / "folds.csv") for label, folder in zip(labels, folders, strict=True)}
-    )
+    """Return each model's headline metric in each run, as its mean ± SD between folds.
+
+    Runs are averaged only with those of the same metric. `sd_between_runs` is the SD of their means, which for copies
+    of one study is the spread over seeds.
+
+    Args:
+        runs: The `out` folders of finished runs.
+        out: A CSV file to write the table to.
+
+    Raises:
+        InputError: A run is missing or unfinished, or `out` is a file of the user's.
+    """
+    folders = list(dict.fromkeys(Path(run).resolve() for run in runs))
+    folds = dict(zip(_labels(folders), map(_read_folds, folders), strict=True))
+    metrics = dict.fromkeys(map(headline_metric, folds.values()))
+    table = pd.concat([_table_of(metric, folds) for metric in metrics], ignore_index=True)
+    columns = ["features", "head", *folds, "average", "sd_between_runs", "metric", "cells"]
+    table = table[[column for column in columns if column in table]].fillna("")
     if out:
-        write_csv(Path(out), list(table.columns), table.to_dict("records"))
+        require_replaceable(Path(out), b"features,head,")
+        with open_ledger(Path(out).parent).reporting_moves():
+            write_csv(Path(out), list(table.columns), table.to_dict("records"))
     return table
+
+
+def _labels(folders: list[Path]) -> list[str]:
+    """Name each run by its folder, or by its whole path where that would be ambiguous."""
+    names = [folder.name for folder in folders]
+    is_clear = len({*names, *_OWN_COLUMNS}) == len(names) + len(_OWN_COLUMNS)
+    return names if is_clear else [str(folder) for folder in folders]
+
+
+def _read_folds(folder: Path) -> pd.DataFrame:
+    require_finished(folder)
+    try:
+        return pd.read_csv(folder / "folds.csv", usecols=["model", "metric", "value"], dtype={"value": float})
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"{folder} has no folds.csv as `coverslip run` writes it. Name the `out` folders of finished runs."
+        ) from error
+
+
+def _table_of(metric: str, folds: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    runs = {label: table for label, table in folds.items() if headline_metric(table) == metric}
+    return paper_table(runs).assign(metric=metric, cells=_CELLS)

@@ -11,12 +11,11 @@ from coverslip.errors import InputError, RunError
 from coverslip.learners.learner import PATCHES
 from coverslip.store.contents import SlideEntry
 from coverslip.store.features import describe
-from coverslip.store.layout import Store
 from coverslip.study.extraction.order import PATHOMICS, Job, Order
-from coverslip.study.extraction.slide_table import write_slide_table
 from coverslip.study.extraction.supervise import assign_jobs, carry_out
 from coverslip.study.extraction.survey import OK, SlideFile, survey_slides, whole_slides
 from coverslip.study.file.sections import Study
+from coverslip.study.output import store_of
 from coverslip.study.planning.inventory import Inventory
 from coverslip.study.planning.plan import Plan, to_extract
 
@@ -27,7 +26,7 @@ def encoder_names(study: Study) -> list[str]:
 
 def order_for(study: Study, encoders: Sequence[ReadyEncoder]) -> Order:
     return Order(
-        store=Store(study.store or study.out / "store"),
+        store=store_of(study),
         tiles=study.tiles,
         encoders=tuple(encoders),
         cells=study.pathomics,
@@ -56,7 +55,8 @@ def fetch_order(study: Study) -> Order:
 
 def extract_into(inventory: Inventory, order: Order, jobs: list[Job]) -> tuple[Inventory, list[Job]]:
     """The inventory with the order's features and without the slides that failed, and the jobs that did not."""
-    jobs = carry_out(order, jobs, inventory.refused)
+    with order.store.ledger.reporting_moves():
+        jobs = carry_out(order, jobs, inventory.refused)
     done = [job for job in jobs if job.file.status == OK]
     made = {name: {job.file.key: describe(job.features_path(name)) for job in done} for name in order.feature_folders}
     inventory = inventory.with_slides([job.file for job in jobs])
@@ -70,8 +70,6 @@ def prepare(plan: Plan, order: Order | None = None) -> tuple[Plan, list[Job]]:
     order = order or fetch_order(plan.study)
     _, jobs = with_jobs(plan, order)
     inventory, done = extract_into(plan.inventory, order, jobs)
-    if order.pathomics:
-        write_slide_table(order, done, plan.study.out)
     try:
         return plan.with_inventory(inventory), done
     except InputError as error:
@@ -95,9 +93,10 @@ def entries(
 
     def entry(match: Match, patient: str) -> SlideEntry:
         if match.key in by_key:
-            return by_key[match.key].entry(patient)
+            return dataclasses.replace(by_key[match.key].entry(patient), fingerprint=by_key[match.key].file.fingerprint)
         if match.key in files:
-            return SlideEntry(match.name, patient, files[match.key].path, files[match.key].mpp)
+            file = files[match.key]
+            return SlideEntry(match.name, patient, file.path, file.mpp, fingerprint=file.fingerprint)
         return SlideEntry(match.name, patient)
 
     return [[entry(match, patient) for match in own] for patient, own in zip(patients.tolist(), slides, strict=True)]

@@ -1,8 +1,9 @@
 """The final model on disk: `model.json`, `weights.safetensors`, and its nuclei model."""
 
 import dataclasses
+import functools
+import hashlib
 import json
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,15 +13,18 @@ from safetensors.numpy import load_file
 
 from coverslip.cohort.covariates import Coding
 from coverslip.errors import InputError
-from coverslip.evaluation.fitting import save_arrays
+from coverslip.evaluation.fitting import packed_arrays
 from coverslip.evaluation.predictor import Predictor, fusions
 from coverslip.learners.learner import Model
 from coverslip.outcomes.classes import ClassTarget
 from coverslip.outcomes.outcome import Arrays
 from coverslip.outcomes.survival import SurvivalTarget
-from coverslip.store.atomic import replacing_folder, write_json
+from coverslip.store.atomic import write_bytes, write_json
 from coverslip.store.features import require_known_version
+from coverslip.store.folder_record import RUN
 from coverslip.store.keys import checksum
+from coverslip.store.ledger import prune
+from coverslip.store.ownership import require_finished
 
 FORMAT_VERSION = 1
 NUCLEI = "nuclei"
@@ -38,32 +42,45 @@ class SavedModel:
     """Its training cohort in summary, and digests by which to tell whom it has seen."""
     nuclei: Path | None = None
 
-    def save(self, folder: Path) -> None:
+    @functools.cached_property
+    def weights(self) -> bytes:
+        """The content of `weights.safetensors`."""
         predictor = self.predictor
-        parts = {f"{name}/state/": own for name, own in predictor.states.items()}
-        parts |= {f"{name}/calibration/": own for name, own in predictor.calibrations.items()}
-        with replacing_folder(folder) as draft:
-            weights = draft / "weights.safetensors"
-            save_arrays(weights, {prefix + name: value for prefix, own in parts.items() for name, value in own.items()})
-            described = {
-                "format": FORMAT_VERSION,
-                "weights_sha256": checksum(weights),
-                "outcome": {"kind": predictor.target.kind} | vars(predictor.target),
-                "models": [dataclasses.asdict(model) for model in predictor.models],
-                "covariates": [dataclasses.asdict(coding) for coding in self.codings],
-                "about": self.about,
-                "training": self.training,
-            }
-            write_json(draft / "model.json", described)
-            if self.nuclei:
-                (draft / NUCLEI).mkdir()
-                for file in (own for own in self.nuclei.iterdir() if own.suffix in _NUCLEI_FILES):
-                    shutil.copyfile(file, draft / NUCLEI / file.name)
+        parts = {f"{name}/state/": state for name, state in predictor.states.items()}
+        parts |= {f"{name}/calibration/": calibration for name, calibration in predictor.calibrations.items()}
+        return packed_arrays({prefix + name: array for prefix, part in parts.items() for name, array in part.items()})
+
+    @property
+    def weights_sha256(self) -> str:
+        return hashlib.sha256(self.weights).hexdigest()
+
+    def save(self, folder: Path) -> None:
+        """Write the model's files, and withdraw those of an earlier model that this one does not have."""
+        predictor = self.predictor
+        files = {folder / "weights.safetensors": self.weights}
+        for file in self.nuclei.iterdir() if self.nuclei else ():
+            if file.suffix in _NUCLEI_FILES:
+                files[folder / NUCLEI / file.name] = file.read_bytes()
+        for path, content in files.items():
+            write_bytes(path, content)
+        described = {
+            "format": FORMAT_VERSION,
+            "weights_sha256": self.weights_sha256,
+            "outcome": {"kind": predictor.target.kind} | vars(predictor.target),
+            "models": [dataclasses.asdict(model) for model in predictor.models],
+            "covariates": [dataclasses.asdict(coding) for coding in self.codings],
+            "about": self.about,
+            "training": self.training,
+        }
+        write_json(folder / "model.json", described)
+        prune(folder, keep=[folder / "model.json", *files])
 
     @classmethod
     def load(cls, folder: Path) -> "SavedModel":
         """From a model's folder, or from the results that hold one."""
         folder = folder.absolute() / "model" if (folder / "model" / "model.json").is_file() else folder.absolute()
+        real_folder = folder.resolve()
+        require_finished(real_folder.parent if real_folder.name == "model" else real_folder, [RUN])
         if not (folder / "model.json").is_file():
             raise InputError(f"{folder} is not a saved model. Name the `model` folder that `coverslip run` wrote.")
         try:

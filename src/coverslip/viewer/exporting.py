@@ -12,14 +12,25 @@ from coverslip.slides.annotations.writing import Origin, annotations, write_coll
 from coverslip.slides.slide import Box
 from coverslip.store.atomic import replacing
 from coverslip.store.contents import SlideEntry
+from coverslip.store.ledger import Ledger, withdraw
+from coverslip.store.ownership import open_ledger, require_replaceable
 from coverslip.text import nearest, some
 from coverslip.viewer.objects import by_grid, detections, tiles
-from coverslip.viewer.sources import AREAS, MAP_SOURCES, nuclei_file, read_areas, read_entries, read_tile_maps
+from coverslip.viewer.sources import (
+    AREAS,
+    MAP_SOURCES,
+    nuclei_file,
+    read_areas,
+    read_entries,
+    read_tile_maps,
+    require_same_image,
+)
 
 log = logging.getLogger(__name__)
 
 LAYERS = (*AREAS, *MAP_SOURCES, "nuclei")
 ORIGINS = ("bounds", "image")
+_START_OF_EXPORT = b'{"type":"FeatureCollection","level0_origin":'
 
 
 def export(
@@ -37,17 +48,15 @@ def export(
     entries = _chosen(read_entries(Path(folder)), slides)
     _require_known(layers, LAYERS, "a layer")
     _require_known([origin], ORIGINS, "an origin")
-    written, failures = [], []
+    for entry in entries:
+        for path in _exported_files(Path(out, entry.name), layers):
+            require_replaceable(path, _START_OF_EXPORT)
+    written: list[Path] = []
+    failures = []
     for done, entry in enumerate(entries, 1):
         try:
-            bounds = _bounds(entry, needed=origin == "bounds")
-            corner = bounds[:2] if bounds and origin == "bounds" else (0, 0)
-            for name, lines in _files(Path(folder), entry, layers, bounds, corner):
-                path = Path(out, entry.name, f"{name}.geojson")
-                with replacing(path) as draft:
-                    write_collection(draft, lines, corner)
-                written.append(path)
-                log.info("Exported %s of %s (slide %d of %d).", name, entry.name, done, len(entries))
+            written += _export_slide(Path(folder), entry, Path(out, entry.name), layers, origin)
+            log.info("Exported %s (slide %d of %d).", entry.name, done, len(entries))
         except InputError as error:
             log.warning("%s", error)
             failures.append(error)
@@ -59,6 +68,31 @@ def export(
     if origin == "bounds" and (unseen := [entry.name for entry in entries if entry.path is None]):
         log.warning("With no slide file, pixels count from the corner of the image: %s.", some(unseen))
     return written
+
+
+def _export_slide(folder: Path, entry: SlideEntry, out: Path, layers: Sequence[str], origin: str) -> list[Path]:
+    """Write one slide's layers to `out`, and withdraw the files of those layers that the results no longer hold."""
+    require_same_image(entry)
+    bounds = _bounds(entry, needed=origin == "bounds")
+    corner = bounds[:2] if bounds and origin == "bounds" else (0, 0)
+    written = []
+    with Ledger(out).reporting_moves():
+        for name, lines in _files(folder, entry, layers, bounds, corner):
+            open_ledger(out)
+            path = out / f"{name}.geojson"
+            with replacing(path) as draft:
+                write_collection(draft, lines, corner)
+            written.append(path)
+        for path in set(_exported_files(out, layers)) - set(written):
+            withdraw(path)
+    return written
+
+
+def _exported_files(out: Path, layers: Sequence[str]) -> list[Path]:
+    """Return the files in a slide's folder that have the names under which `layers` are exported."""
+    numbered = [layer for layer in layers if layer in MAP_SOURCES]
+    patterns = [*(f"{layer}.geojson" for layer in layers), *(f"{layer}-[0-9].geojson" for layer in numbered)]
+    return [path for pattern in patterns for path in out.glob(pattern)]
 
 
 def _chosen(entries: list[SlideEntry], names: Sequence[str] | None) -> list[SlideEntry]:

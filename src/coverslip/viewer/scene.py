@@ -20,7 +20,7 @@ from coverslip.store.contents import SlideEntry
 from coverslip.viewer.caching import shared_cache
 from coverslip.viewer.layers import AreaLayer, Layer, MapLayer
 from coverslip.viewer.pyramid import TILE, Pixels, Pyramid
-from coverslip.viewer.sources import AREAS, MAP_SOURCES, nuclei_file, read_areas, read_tile_maps
+from coverslip.viewer.sources import AREAS, MAP_SOURCES, nuclei_file, read_areas, read_tile_maps, require_same_image
 
 _JPEG_QUALITY = 85
 _USUAL_MPP = 0.25
@@ -36,9 +36,11 @@ class Scene:
         self._corners: list[np.ndarray] = []
         slide = self._open(entry)
         self._mpp = slide.mpp if slide else entry.mpp
-        self._add_maps(folder, entry, slide is None)
-        self._add_nuclei(entry)
-        self._add_areas(entry, slide.bounds if slide else None)
+        with self._noting():
+            require_same_image(entry)
+            self._add_maps(folder, entry, slide is None)
+            self._add_nuclei(entry)
+            self._add_areas(entry, slide.bounds if slide else None)
         self._pyramid = Pyramid(slide.bounds if slide else self._extent())
         self._pixels = Pixels(slide, self._pyramid) if slide else None
 

@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 from shapely import MultiPolygon
 
+from coverslip.cohort.fingerprints import slide_fingerprint
 from coverslip.errors import InputError
 from coverslip.slides.annotations import read_regions
 from coverslip.slides.reader import MAX_SIDE
 from coverslip.slides.slide import Box
 from coverslip.store.contents import CONTENTS, SlideEntry, read_contents
 from coverslip.store.maps import TileMap, maps_path, read_maps
+from coverslip.store.ownership import require_finished
 from coverslip.tissue import read_artefacts, read_tissue
 from coverslip.tissue.picture import COLOURS
 
@@ -36,6 +38,7 @@ class Area(NamedTuple):
 
 
 def read_entries(folder: Path) -> list[SlideEntry]:
+    require_finished(folder)
     if not (folder / CONTENTS).is_file():
         raise InputError(
             f"{folder} has no {CONTENTS}, so it is not a folder of results. "
@@ -46,6 +49,18 @@ def read_entries(folder: Path) -> list[SlideEntry]:
         if odd := [entry.name for entry in entries if entry.name in ("", "..") or Path(entry.name).name != entry.name]:
             raise ValueError(f"{odd[0]!r} is not a slide's name")
     return entries
+
+
+def require_same_image(entry: SlideEntry) -> None:
+    """Refuse the layers of a slide whose file now holds another image than the one that they were made from."""
+    if entry.path and entry.fingerprint and entry.path.exists():
+        with _reading(entry.path):
+            fingerprint = slide_fingerprint(entry.path)
+        if fingerprint != entry.fingerprint:
+            raise InputError(
+                f"{entry.path.name} has been replaced since these results were made, so their layers and prediction "
+                "belong to another image. Run the command that made them again."
+            )
 
 
 def read_areas(entry: SlideEntry, layer: str, bounds: Box | None) -> list[Area]:

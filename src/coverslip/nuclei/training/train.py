@@ -21,6 +21,8 @@ from coverslip.nuclei.training.crops import INPUT_MPP, CropSource
 from coverslip.nuclei.training.examples import Example, read_examples
 from coverslip.nuclei.training.fitting import fit
 from coverslip.nuclei.training.predictions import calibrate, label_points
+from coverslip.store.atomic import write_bytes, write_text
+from coverslip.store.ownership import open_ledger, require_free
 
 STUDENT = {"widths": (24, 32, 64, 96), "down": (1, 1, 1, 2), "up": (1, 1, 1)}
 TEACHER = {"widths": (64, 96, 160, 256), "down": (2, 2, 2, 3), "up": (2, 2, 1)}
@@ -65,7 +67,7 @@ def train_nuclei(
     processor = _device(device)
     recipe = replace(RECIPES[processor.type], steps=steps or RECIPES[processor.type].steps)
     examples = read_examples(Path(table))
-    out = _empty_folder(Path(out))
+    out = _claim_folder(Path(out))
     training = [example for example in examples if not example.validation]
     validation = [example for example in examples if example.validation]
     torch.manual_seed(seed)
@@ -86,8 +88,8 @@ def train_nuclei(
         **calibration,
     }
     weights = {key: tensor.cpu().contiguous() for key, tensor in network.state_dict().items()}
-    (out / WEIGHTS_FILE).write_bytes(save(weights))
-    (out / DESCRIPTION_FILE).write_text(json.dumps(description, indent=2) + "\n", encoding="utf-8")
+    write_bytes(out / WEIGHTS_FILE, save(weights))
+    write_text(out / DESCRIPTION_FILE, json.dumps(description, indent=2) + "\n")
     return calibration["scores"]
 
 
@@ -98,13 +100,12 @@ def _device(name: str | None) -> torch.device:
     return torch.device(name or available[0])
 
 
-def _empty_folder(out: Path) -> Path:
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{out} cannot be made: {error}. Name another folder.") from error
+def _claim_folder(out: Path) -> Path:
+    """A model takes hours to train, so not even one of Coverslip's own is replaced."""
     if (out / DESCRIPTION_FILE).exists():
         raise InputError(f"{out} already holds a model. Name another folder, or remove this one.")
+    require_free(out, [DESCRIPTION_FILE, WEIGHTS_FILE])
+    open_ledger(out)
     return out
 
 

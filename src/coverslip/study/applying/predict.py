@@ -14,12 +14,13 @@ import pandas as pd
 from coverslip.cohort.clinical import Clinical
 from coverslip.cohort.matching import Match
 from coverslip.cohort.samples import Samples
-from coverslip.errors import InputError
 from coverslip.evaluation.predictor import BOTH, SLIDES, UNFAMILIAR
 from coverslip.evaluation.tables import predictions_table
 from coverslip.outcomes.outcome import Arrays
 from coverslip.outcomes.survival import SurvivalTarget
 from coverslip.store.contents import write_contents
+from coverslip.store.folder_record import PREDICT, FolderRecord
+from coverslip.store.ownership import claimed, require_available
 from coverslip.study.applying.covariates import with_covariates_of
 from coverslip.study.applying.frozen import adapted, frozen_order
 from coverslip.study.applying.inputs import gather
@@ -28,13 +29,12 @@ from coverslip.study.explaining.mapping import Scoring, write_heat_maps
 from coverslip.study.extraction.order import Job
 from coverslip.study.file.cohort import CohortSection
 from coverslip.study.file.sections import ModelsSection, PathomicsSection, Study
-from coverslip.study.output import holds_a_study
+from coverslip.study.output import as_run_error, store_of
 from coverslip.study.planning.assembly import bags_of, coded, slides_by_sample
 from coverslip.study.planning.inventory import Inventory
 from coverslip.study.preparation import entries, extract_into, jobs_for
 from coverslip.study.record import marks_of
 from coverslip.study.results import excluded_table, write_tables
-from coverslip.study.run import make_out, under_way
 from coverslip.study.saved_model import SavedModel
 from coverslip.text import some
 
@@ -124,8 +124,8 @@ class TrainedModel:
         as in training, and if it has the covariates, the clinical models predict too. `covariate_columns` gives their
         columns where the names differ. Other options are as in `extract`.
         """
-        if out and (holds_a_study(Path(out)) or Path(out, "metrics.csv").exists()):
-            raise InputError(f"{out} holds a study's results, which this would overwrite. Choose another folder.")
+        if out:
+            require_available(Path(out), FolderRecord(PREDICT), [Path(table)] if table else [])
         trained, paths = (
             self.saved.about["cohort"],
             [Path(own) for own in ([inputs] if isinstance(inputs, Place) else inputs)],
@@ -181,23 +181,27 @@ def _predict(
 ) -> Predictions:
     _samples(saved, study, inventory, clinical)  # Faults of the table are refused before any work.
     order = frozen_order(saved, study)
-    make_out(study.out)
-    jobs: list[Job] = []
     if order:
-        inventory, jobs = extract_into(inventory, order, jobs_for(order, inventory, {m.key for m in inventory.matches}))
-    samples, slides = _samples(saved, study, inventory, clinical)
-    with under_way():
-        columns = saved.predictor.predict(samples)
-        _caution(saved, inventory, samples, columns[SLIDES])
-        tables = {
-            "predictions": predictions_table(samples, columns, study.cohort.unit == "slide"),
-            "excluded": excluded_table(inventory.excluded),
-        } | _curves(saved, study.cohort.unit, samples, columns[SLIDES])
-        if keep:
-            write_tables(study.out, tables)
-            listed = entries(study, samples.patients, slides, jobs)
-            write_contents(study.out, (entry for own in listed for entry in own))
-            write_heat_maps(study.out, [Scoring(saved.predictor, samples, listed, columns)])
+        store_of(study).require_usable()
+    with claimed(study.out, FolderRecord(PREDICT)) as folder:
+        jobs: list[Job] = []
+        if order:
+            matched = {match.key for match in inventory.matches}
+            inventory, jobs = extract_into(inventory, order, jobs_for(order, inventory, matched))
+        samples, slides = _samples(saved, study, inventory, clinical)
+        with as_run_error():
+            columns = saved.predictor.predict(samples)
+            _caution(saved, inventory, samples, columns[SLIDES])
+            tables = {
+                "predictions": predictions_table(samples, columns, study.cohort.unit == "slide"),
+                "excluded": excluded_table(inventory.excluded),
+            } | _curves(saved, study.cohort.unit, samples, columns[SLIDES])
+            if keep:
+                listed = entries(study, samples.patients, slides, jobs)
+                with folder.publishing(FolderRecord(PREDICT)):
+                    write_tables(study.out, tables)
+                    write_contents(study.out, (entry for sample in listed for entry in sample))
+                    write_heat_maps(study.out, [Scoring(saved.predictor, samples, listed, columns)])
     return Predictions(study.out if keep else None, **tables)
 
 

@@ -12,17 +12,19 @@ from coverslip.evaluation.scoring import Scored
 from coverslip.evaluation.tables import EXTERNAL
 from coverslip.report.usefulness import transport_section
 from coverslip.store.contents import write_contents
+from coverslip.store.folder_record import VALIDATE
 from coverslip.study.applying.frozen import frozen_order
 from coverslip.study.applying.predict import TrainedModel
 from coverslip.study.applying.validation_plan import plan_validation
 from coverslip.study.clusters.connection import connected
 from coverslip.study.explaining.mapping import Scoring, write_heat_maps
 from coverslip.study.extraction.order import Job
+from coverslip.study.extraction.slide_table import write_slide_table
+from coverslip.study.output import as_run_error, claimed_for, publishing_study, record_of
 from coverslip.study.planning.plan import Plan
 from coverslip.study.preparation import entries, prepare
 from coverslip.study.reporting import Findings, write_report
 from coverslip.study.results import Results, result_tables, write_tables
-from coverslip.study.run import make_out, under_way
 from coverslip.study.saved_model import SavedModel
 
 _DESIGN = "The saved model was then applied, unchanged, to this cohort, less any patient that it had been trained on."
@@ -35,10 +37,10 @@ def validate(model: Path | str | TrainedModel, study: Path | str, *, cluster: st
     """
     saved, plan, cautions = plan_validation(model, study)
     order = frozen_order(saved, plan.study)
-    make_out(plan.study.out)
-    with connected(cluster, plan.study.cluster):
+    with claimed_for(plan, VALIDATE) as folder, connected(cluster, plan.study.cluster):
         plan, jobs = prepare(plan, order)
-        with under_way():
+        with as_run_error(), publishing_study(folder, record_of(plan, VALIDATE, saved.weights_sha256)):
+            write_slide_table(jobs, folder.root)
             return _score(saved, plan, jobs, cautions)
 
 

@@ -9,13 +9,12 @@ from coverslip.outcomes.outcome import Arrays
 from coverslip.pathomics.describing import measure_tiles
 from coverslip.pathomics.glossary import glossary, in_words
 from coverslip.slides import open_slide
+from coverslip.store import versions
 from coverslip.store.contents import SlideEntry
 from coverslip.store.keys import digest, fingerprint
 from coverslip.study.cells import nuclei_of
 from coverslip.tissue import Tiles, read_tissue
 from coverslip.tissue.stain import estimate_stains
-
-_METHOD = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +29,9 @@ class ChosenTiles:
     def key(self) -> str:
         entry = self.entry
         files = [path and path.is_file() and fingerprint(path) for path in (entry.path, entry.nuclei, entry.tissue)]
-        return digest(_METHOD, [word.feature for word in glossary()], files, entry.mpp, self.coords, self.side)
+        return digest(
+            versions.VOCABULARY, [word.feature for word in glossary()], files, entry.mpp, self.coords, self.side
+        )
 
 
 def measure_chosen(chosen: ChosenTiles) -> Arrays:

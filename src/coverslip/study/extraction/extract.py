@@ -1,5 +1,6 @@
 """Per-slide work alone, for people who bring their own modelling."""
 
+import dataclasses
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,10 +10,12 @@ from typing import Any
 from coverslip.encoders.resolve import fetch_encoder
 from coverslip.errors import InputError, RunError
 from coverslip.store.atomic import storing
+from coverslip.store.folder_record import EXTRACT, FolderRecord, write_record
 from coverslip.store.layout import Store
+from coverslip.store.ownership import require_available
 from coverslip.study.clusters.connection import connected
-from coverslip.study.extraction.order import Order
-from coverslip.study.extraction.slide_table import write_slide_table
+from coverslip.study.extraction.order import Job, Order
+from coverslip.study.extraction.slide_table import add_to_store_table, drop_from_store_table
 from coverslip.study.extraction.supervise import assign_jobs, carry_out
 from coverslip.study.extraction.survey import OK, SlideFile, survey_slides, whole_slides
 from coverslip.study.file.cluster import ClusterSection
@@ -63,9 +66,12 @@ def extract(
     paths = whole_slides([Path(own) for own in ([inputs] if isinstance(inputs, Path | str) else inputs)])
     if not paths:
         raise InputError("There are no slides among the inputs.")
+    store = Store(Path(out).absolute())
+    require_available(store.root, FolderRecord(EXTRACT))
+    store.require_usable()
     folders = {name: Path(folder) for name, folder in (weights or {}).items()}
     order = Order(
-        store=Store(Path(out).absolute()),
+        store=store,
         tiles=validated(TilesSection, tiles or {}, "tiles"),
         cells=validated(PathomicsSection, cells or {}, "pathomics"),
         encoders=tuple(
@@ -78,7 +84,7 @@ def extract(
         masks=Path(masks) if masks else None,
         overrides=Path(overrides) if overrides else None,
     )
-    with connected(cluster, ClusterSection()):
+    with store.ledger.reporting_moves(), connected(cluster, ClusterSection()):
         surveyed = assign_jobs(order, survey_slides([SlideFile(path, slide_mpp, overrule_mpp) for path in paths]))
         jobs = carry_out(order, surveyed)
     refused = [job.file for job in surveyed if job.file.status != OK]
@@ -91,13 +97,20 @@ def extract(
         )
     for file in refused:
         logger.warning("%s is set aside: %s", file.name, file.reason)
-    if order.store.is_writable:
-        with storing():
-            gone = {job.file.name for job in jobs} - {job.file.name for job in done}
-            order.store.add_contents((job.entry(job.file.name) for job in done), gone)
-            if pathomics:
-                write_slide_table(order, done, order.store.root)
+    if store.is_writable:
+        with store.ledger.reporting_moves(), storing():
+            _add_to_tables(order, jobs, done)
     return Extraction(order.store.root, [job.file.row() for job in jobs], order.feature_folders)
+
+
+def _add_to_tables(order: Order, jobs: Sequence[Job], done: Sequence[Job]) -> None:
+    write_record(order.store.root, FolderRecord(EXTRACT))
+    gone = {job.file.name for job in jobs} - {job.file.name for job in done}
+    entries = (dataclasses.replace(job.entry(job.file.name), fingerprint=job.file.fingerprint) for job in done)
+    outdated = order.store.add_contents(entries, gone)
+    drop_from_store_table(order.store, outdated)
+    if order.pathomics:
+        add_to_store_table(order, done)
 
 
 def member_names(encoders: Iterable[str]) -> list[str]:

@@ -15,12 +15,12 @@ from coverslip.outcomes.outcome import Arrays
 from coverslip.pathomics import dictionary, slide_vector
 from coverslip.pathomics.patches import PATCH_FAMILIES
 from coverslip.runtime.workers import Failure
+from coverslip.store import versions
 from coverslip.store.keys import digest
 from coverslip.study.keyed import keep_arrays
 from coverslip.study.planning.plan import Plan
 
 MAX_TILES = 2048
-_METHOD = 1
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class _Summary:
 
     @property
     def key(self) -> str:
-        return digest("mean", _METHOD, self.bag.key, self.is_pathomic, self.representative, self.seed)
+        return digest("mean", versions.SIMILAR_CASES, self.bag.key, self.is_pathomic, self.representative, self.seed)
 
 
 def similar_cases(plan: Plan, features: str, work: Path) -> pd.DataFrame:

@@ -12,12 +12,11 @@ from coverslip.outcomes.outcome import Arrays
 from coverslip.pathomics import dictionary
 from coverslip.pathomics.patches import PATCH_FAMILIES
 from coverslip.report.similarity import ELSEWHERE, MappedPair
-from coverslip.store.atomic import replacing_folder
-from coverslip.store.layout import MARKER
-from coverslip.store.maps import TileMap, maps_path, write_maps
+from coverslip.store.atomic import write_bytes
+from coverslip.store.ledger import mark_as_output, prune
+from coverslip.store.maps import SIMILARITY, TileMap, maps_path, write_maps
 from coverslip.study.similarity.pairing import Pair
 
-SOURCE = "similarity"
 _COLUMNS = {
     "pairs": ["patches", "mean_similarity", "training_slides", "basis"],
     "regions": ["rank", "region", "patches", "mean_similarity"],
@@ -84,13 +83,16 @@ def pair_tables(pairs: list[MappedPair]) -> dict[str, pd.DataFrame]:
 def write_pairs(out: Path, pictures: Path, pairs: list[MappedPair]) -> None:
     """Maps and pictures. Those of pairs that the study no longer has are removed."""
     maps = defaultdict(list)
-    with replacing_folder(pictures) as draft:
-        (draft / MARKER).touch()
-        for own in pairs:
-            maps[own.primary].append(own.tile_map)
-            for name, content in own.pictures.items():
-                (draft / own.primary).mkdir(exist_ok=True)
-                (draft / own.primary / f"{own.metastasis}-{name}.jpg").write_bytes(content)
-    with replacing_folder(maps_path(out, SOURCE, "").parent) as draft:
-        for primary, tile_maps in maps.items():
-            write_maps(draft / maps_path(out, SOURCE, primary).name, tile_maps)
+    contents = {}
+    for pair in pairs:
+        maps[maps_path(out, SIMILARITY, pair.primary)].append(pair.tile_map)
+        for name, content in pair.pictures.items():
+            contents[pictures / pair.primary / f"{pair.metastasis}-{name}.jpg"] = content
+    mark_as_output(pictures)
+    mark_as_output(out / "maps")
+    for path, content in contents.items():
+        write_bytes(path, content)
+    for path, tile_maps in maps.items():
+        write_maps(path, tile_maps)
+    prune(pictures, keep=contents)
+    prune(out / "maps" / SIMILARITY, keep=maps)

@@ -13,7 +13,7 @@ let zoom, turns = 0;
 
 async function open() {
   const slide = chosen(), turn = ++turns;
-  const address = `slides/${study.slides.indexOf(slide)}`;
+  const address = `editions/${study.edition}/slides/${study.slides.indexOf(slide)}`;
   showPatient(slide);
   // No patient's name may stand over another's slide, even while the new one loads.
   zoom?.remove();

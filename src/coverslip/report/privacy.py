@@ -1,0 +1,42 @@
+"""Keeping the folders of the user's machine out of what is passed around."""
+
+import os
+import re
+
+# A path starts a word. This leaves "µm/px", "and/or" and "https://" alone.
+_PATH_START = re.compile(r"(?<![\w/\\.…)\]+%-])(?<!:(?=//))(?:[A-Za-z]:[\\/]+|\\{2,}[^\\\s]+\\+[^\\]+\\+|/(?=\S))")
+_FOLDER = re.compile(r"[^/\\\n\0]{1,255}[/\\]+")
+_FOLDER_WITHOUT_SPACES = re.compile(r"[^/\\\s]+[/\\]+")
+
+
+def without_folders(text: str) -> str:
+    """Return `text` with each absolute path cut to its last folder and its file, as in `…/batch-2/P001.svs`.
+
+    The last folder stays because it may be all that tells two files of one name apart. Names of folders may hold
+    spaces, so the disk is asked where such a path ends.
+    """
+    if "/" not in text and "\\" not in text:
+        return text
+    pieces = []
+    position = 0
+    while root := _PATH_START.search(text, position):
+        last_folder_start = _last_folder_start(text, root.start(), root.end())
+        if last_folder_start is None:
+            pieces.append(text[position : root.end()])
+            position = root.end()
+        else:
+            pieces.append(text[position : root.start()] + "…/")
+            position = last_folder_start
+    return "".join([*pieces, text[position:]])
+
+
+def _last_folder_start(text: str, path_start: int, root_end: int) -> int | None:
+    """Return where the last folder of the path begins in `text`, or None if the path has no folder."""
+    last_start = None
+    position = root_end
+    while folder := _FOLDER.match(text, position):
+        if not _FOLDER_WITHOUT_SPACES.fullmatch(folder[0]) and not os.path.isdir(text[path_start : folder.end()]):  # noqa: PTH112
+            break
+        last_start = position
+        position = folder.end()
+    return last_start

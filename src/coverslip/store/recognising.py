@@ -1,0 +1,82 @@
+"""Recognising Coverslip's results by their content, where they have no ledger.
+
+Release 0.1 kept none, and a copy that leaves out hidden files loses it. Nothing shows whether such files were edited,
+so they are moved aside and never deleted.
+"""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from coverslip.store.contents import CONTENTS
+from coverslip.store.folder_record import EXTRACT, PREDICT, RUN, SIMILAR, VALIDATE, FolderRecord, StatedOutcome
+
+_METRICS_HEADER = b"set,model,metric,value,low,high,n\n"
+_EXCLUDED_HEADER = b"kind,id,reason\n"
+_DIGEST = "[0-9a-f]" * 16
+_UNITS_OF_WORK = (f"fits/{_DIGEST}.safetensors", f"vocabulary/{_DIGEST}.npz", f"work/{_DIGEST}.*")
+_FILES_IN_FOLDERS = (
+    *("model/model.json", "model/weights.safetensors", "model/nuclei/*"),
+    *("figures/[0-9][0-9]-*.svg", "figures/[0-9][0-9]-*.csv"),
+    *("maps/*/*.h5", "maps/*/*.jpg", "pairs/*/*.jpg"),
+)
+
+
+def recognise(root: Path) -> FolderRecord | None:
+    """Return the record that `root` would have, if its files are plainly the results of one of the commands."""
+    lists_slides = {"format", "slides"} == _json_object(root / CONTENTS).keys()
+    has_metrics = starts_with(root / "metrics.csv", _METRICS_HEADER)
+    has_exclusions = starts_with(root / "excluded.csv", _EXCLUDED_HEADER)
+    of_model = _record_of_model(root / "model" / "model.json")
+    if of_model and (has_metrics or lists_slides or any(units_of_work(root))):
+        return of_model
+    if has_metrics and lists_slides:
+        is_external = starts_with(root / "metrics.csv", _METRICS_HEADER + b"external,")
+        return FolderRecord(VALIDATE if is_external else RUN)
+    if has_exclusions and lists_slides:
+        return FolderRecord(PREDICT)
+    if lists_slides and is_store(root):
+        return FolderRecord(EXTRACT)
+    if (lists_slides and (root / SIMILAR).is_dir()) or (has_exclusions and starts_with(root / "cases.csv", b"query,")):
+        return FolderRecord(SIMILAR)
+    return None
+
+
+def is_store(root: Path) -> bool:
+    return isinstance(_json_object(root / "store.json").get("format"), int)
+
+
+def units_of_work(root: Path) -> Iterator[Path]:
+    """Yield the stored fits and their like. They are named by a digest, which no user's file is."""
+    return (path for pattern in _UNITS_OF_WORK for path in root.glob(pattern))
+
+
+def results_in_folders(root: Path) -> Iterator[Path]:
+    """Yield the files in the subfolders of recognised results that are named as Coverslip names them."""
+    return (path for pattern in _FILES_IN_FOLDERS for path in root.glob(pattern))
+
+
+def starts_with(path: Path, start: bytes) -> bool:
+    try:
+        with path.open("rb") as file:
+            return file.read(len(start)) == start
+    except OSError:
+        return False
+
+
+def _record_of_model(path: Path) -> FolderRecord | None:
+    model = _json_object(path)
+    try:
+        outcome = StatedOutcome.of(model["about"]["outcome"], model["outcome"].get("classes", ()))
+        return FolderRecord(RUN, outcome, model["weights_sha256"])
+    except (KeyError, TypeError, AttributeError):
+        return None
+
+
+def _json_object(path: Path) -> dict[str, Any]:
+    try:
+        value = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return value if isinstance(value, dict) else {}
