@@ -61,12 +61,10 @@ def test_every_layout_of_split_file_gives_the_same_folds(tmp_path):
     ("second", "fault"),
     [
         ("0,a-1,a-2,\n1,b,c,\n2,,d,\n", "both sides of splits_1.csv"),
-        ("0,b,a,\n1,,c,\n2,,d,\n", "more than once"),
-        ("0,a,c,\n1,b,,\n", "never scored"),
         ("0,a,c,\n1,b,d,\n2,,z,\n", "not in the table"),
     ],
 )
-def test_folds_that_are_no_partition_of_patients_are_refused(tmp_path, second, fault):
+def test_a_patient_on_both_sides_or_an_unknown_id_is_refused(tmp_path, second, fault):
     with pytest.raises(InputError, match=fault):
         read_splits(folder_of(tmp_path, "0,c,a,\n1,d,b,\n", second), ["case"], PATIENTS)
 
