@@ -25,6 +25,9 @@ class Question:
 
 
 def questions(scored: Scored) -> list[Question]:
+    """Return the questions that can be asked of `scored`, in which each sample counts once."""
+    scored = scored.distinct
+
     def rate(of_samples: Rate) -> Rate:
         return lambda rows: Estimate(*np.clip(_by_patient(scored, *of_samples(rows)), 0, 1).tolist())
 

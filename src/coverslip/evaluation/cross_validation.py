@@ -102,8 +102,10 @@ def in_workers(folder: Path, memory_gb: float | None) -> Execute:
         budget = memory_gb * 2**30 if memory_gb else max(0, 0.7 * memory_bytes() - len(places) * _WORKER_BYTES)
         units = [dataclasses.replace(unit, folder=folder, cache_bytes=int(budget / len(places))) for unit in units]
         folder.mkdir(parents=True, exist_ok=True)
+        # Two of a user's splits may be the same, and then share one fit.
+        missing = {unit.path: unit for unit in units if not unit.path.exists()}
         with Workers(places) as workers:
-            for unit, result in workers.map(run_unit, [unit for unit in units if not unit.path.exists()], "Training"):
+            for unit, result in workers.map(run_unit, list(missing.values()), "Training"):
                 if isinstance(result, Failure):
                     raise RunError(f"{unit.model.name} could not be trained: {result.reason}\n{result.details}".strip())
         sweep(folder)

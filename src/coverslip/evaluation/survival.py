@@ -24,6 +24,7 @@ class SurvivalFindings:
 
 def survival_findings(scored: Scored, terms: list[str]) -> SurvivalFindings:
     """For the headline model. `terms` names the columns of the covariates."""
+    scored = scored.distinct
     _, first, patient = np.unique(scored.samples.patients, return_index=True, return_inverse=True)
     outcome, folds, columns = scored.outcome.take(first), scored.folds[first], scored.columns[SLIDES]
     assert isinstance(outcome, Survival)

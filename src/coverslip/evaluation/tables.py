@@ -18,7 +18,7 @@ _MAX_LEVELS = 12
 
 def metrics_table(sets: Mapping[str, Scored]) -> pd.DataFrame:
     rows = [
-        (name, model, metric, *estimate, len(scored.samples))
+        (name, model, metric, *estimate, len(scored.distinct.samples))
         for name, scored in sets.items()
         for model in headline_first(scored.columns)
         for metric, estimate in scored.estimates(model).items()
