@@ -21,6 +21,11 @@ _POINTS, _MAX_NUMBERED = 300, 20
 
 def classes_section(scored: Scored, metrics: pd.DataFrame) -> Section:
     """`metrics` are those of `scored`."""
+    counted_once = wording.counted_once(scored.has_repeats)
+    table_note = "For “slides”, each class against the rest."
+    if scored.has_repeats:
+        table_note += " This table uses every draw, so it can differ a little from the figures below."
+    scored = scored.distinct
     outcome = scored.outcome
     assert isinstance(outcome, Classes)
     names, own = outcome.target.classes, metrics[metrics["model"] == SLIDES].set_index("metric")
@@ -47,18 +52,18 @@ def classes_section(scored: Scored, metrics: pd.DataFrame) -> Section:
     confusion = confusion.rename_axis(index="true", columns="predicted").stack().rename("n").reset_index()
     side = min(7.5, 2.6 + 0.45 * len(names))
     blocks: list[Block] = [
-        Table("", by_class("auc", "auprc", "sensitivity", "specificity"), "For “slides”, each class against the rest."),
+        Table("", by_class("auc", "auprc", "sensitivity", "specificity"), table_note),
         Chart(
             "confusion",
-            "What “slides” predicts for each class, shaded by share.",
+            f"What “slides” predicts for each class, shaded by share.{counted_once}",
             confusion,
             _confusion,
             (side + 0.6, side),
         ),
-        panels("roc", f"ROC curves.{pooled}", curves, _roc, "1 − specificity", "Sensitivity"),
+        panels("roc", f"ROC curves.{pooled}{counted_once}", curves, _roc, "1 − specificity", "Sensitivity"),
         panels(
             "precision-recall",
-            "Precision-recall curves. The dotted line is chance.",
+            f"Precision-recall curves. The dotted line is chance.{counted_once}",
             curves,
             _precision,
             "Recall",

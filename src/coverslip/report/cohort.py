@@ -52,6 +52,19 @@ def case_mix_table(groups: Mapping[str, Sequence[Trait]]) -> Table:
     return Table("Case mix", pd.DataFrame(table), note)
 
 
+def never_scored_section(patients: Sequence[str]) -> Section | None:
+    """Return the list of the patients who only train, if there are any."""
+    if not patients:
+        return None
+    text = (
+        f"{len(patients)} patient(s) are never scored, since the supplied splits have them only in training sets. They "
+        "train those splits’ models and the final one, and have no prediction and no heat map."
+    )
+    note = "The rest are in never_scored.csv." if len(patients) > _MAX_LISTED else ""
+    listed = pd.DataFrame({"Patient": patients[:_MAX_LISTED]})
+    return Section("Never scored", [text, Table(f"All {len(patients)}, by id", listed, note, folded=True)])
+
+
 def excluded_section(excluded: pd.DataFrame) -> Section:
     if excluded.empty:
         return Section("Excluded", ["Every slide and patient was used."])

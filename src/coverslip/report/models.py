@@ -23,6 +23,12 @@ _HOW = {
     HOLDOUT: "Scored once by the final model. The 95% intervals resample patients.",
     EXTERNAL: "The model is frozen. The 95% intervals resample patients, and hospitals if the study names them.",
 }
+_HOW_WITH_REPEATS = (
+    "C-indices and AUCs are taken within each draw and averaged. The 95% intervals resample patients jointly across "
+    "the draws, and hospitals too where draws hold them out, so a patient who is scored several times counts as one. "
+    "They are widened because draws share training patients, but no model is retrained, so they leave out the "
+    "variance of retraining on a new cohort."
+)
 
 
 def answer(metrics: pd.DataFrame, comparisons: pd.DataFrame, target: Target) -> list[str]:
@@ -43,7 +49,10 @@ def intervals(rows: pd.DataFrame, by: str, columns: Mapping[str, str], across: s
     return pd.DataFrame({by.capitalize(): labels} | {title: own for title, own in filled.items() if any(own)})
 
 
-def models_section(metrics: pd.DataFrame, comparisons: pd.DataFrame, target: Target, guided: bool) -> Section:
+def models_section(
+    metrics: pd.DataFrame, comparisons: pd.DataFrame, target: Target, guided: bool, has_repeats: bool
+) -> Section:
+    """Return every model's metrics. `has_repeats` says whether the folds are draws that overlap."""
     name, main = wording.metric_name(target.headline), metrics["set"].iloc[0]
     forest = metrics[(metrics["set"] == main) & (metrics["metric"] == target.headline)]
     blocks: list[Block] = [
@@ -58,7 +67,8 @@ def models_section(metrics: pd.DataFrame, comparisons: pd.DataFrame, target: Tar
     for label, own in metrics[metrics["set"].isin(list(_HOW))].groupby("set", sort=False):
         title = f"Hold-out set (n = {own['n'].iloc[0]})" if label == HOLDOUT else ""
         shown = intervals(own, "model", {metric: wording.metric_name(metric) for metric in _SHOWN})
-        blocks.append(Table(title, shown, _HOW[str(label)], bold=[0]))
+        note = _HOW_WITH_REPEATS if label == CV and has_repeats else _HOW[str(label)]
+        blocks.append(Table(title, shown, note, bold=[0]))
         blocks += _differences(comparisons[(comparisons["set"] == label) & (comparisons["metric"] == target.headline)])
     return Section("Models", blocks)
 

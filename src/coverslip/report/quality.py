@@ -21,6 +21,7 @@ def quality_section(
 ) -> Section:
     """`artefacts` has a row per slide, with the share of each kind, indexed by the outcome of the slide's patient."""
     blocks: list[Block] = []
+    scored = scored.distinct
     if (flags := scored.columns[SLIDES].get(UNFAMILIAR)) is not None:
         blocks.append(
             f"{flags.sum()} of {len(flags)} samples ({flags.mean():.1%}) are unlike those that their model was trained "

@@ -23,11 +23,11 @@ def survival_section(scored: Scored, metrics: pd.DataFrame, terms: list[str]) ->
     caption = (
         "Kaplan-Meier curves by “slides” risk, cut at the median of the training patients, with 95% bands. Ticks mark "
         f"censoring. Log-rank test{', stratified by fold' * folded}: p {'= ' * (findings.log_rank_p >= 0.001)}"
-        f"{wording.p_value(findings.log_rank_p)}."
+        f"{wording.p_value(findings.log_rank_p)}.{wording.counted_once(scored.has_repeats)}"
     )
     blocks: list[Block] = [
         Chart("kaplan-meier", caption, _curves(findings), partial(_kaplan_meier, target.unit), (7.5, 4.3)),
-        _ratios(findings, folded),
+        _ratios(findings, folded, scored.has_repeats),
     ]
     for kind, title in {"auc": "AUC at fixed times", "brier": "Brier score at fixed times (lower is better)"}.items():
         if times := {f"{kind}_{t:g}": f"{t:g} {target.unit or ''}" for t in findings.outcome.scored_horizons}:
@@ -35,7 +35,7 @@ def survival_section(scored: Scored, metrics: pd.DataFrame, terms: list[str]) ->
     return Section("Risk groups", blocks)
 
 
-def _ratios(findings: SurvivalFindings, folded: bool) -> Table:
+def _ratios(findings: SurvivalFindings, folded: bool, has_repeats: bool) -> Table:
     ratios = [("slides risk, per SD", "nothing", findings.alone)]
     ratios += [(name, "the other terms", own) for name, own in findings.adjusted.items()]
     rows = [
@@ -53,7 +53,7 @@ def _ratios(findings: SurvivalFindings, folded: bool) -> Table:
         "makes their p-values somewhat small: they are exploratory."
     )
     columns = ["Term", "Adjusted for", "Hazard ratio", "p", "Proportional hazards, p"]
-    return Table("Hazard ratios", pd.DataFrame(rows, columns=columns), note)
+    return Table("Hazard ratios", pd.DataFrame(rows, columns=columns), note + wording.counted_once(has_repeats))
 
 
 def _curves(findings: SurvivalFindings) -> pd.DataFrame:

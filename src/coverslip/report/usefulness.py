@@ -26,13 +26,14 @@ def usefulness_sections(scored: Scored) -> list[Section]:
         for name in models
     }
     curves = {own.title: net_benefit({name: own.chances[name] for name in models}, own.rate) for own in asked}
+    counted_once = wording.counted_once(scored.has_repeats)
     calibration = (
         "Samples in equal groups by the chance that “slides” gives them, with 95% intervals. Points on the diagonal "
-        "are well calibrated."
+        f"are well calibrated.{counted_once}"
     )
     decisions = (
         "The net benefit of acting on those whose predicted chance exceeds a threshold. A model helps at the "
-        "thresholds where it lies above both acting on everyone and acting on no one, which is zero."
+        f"thresholds where it lies above both acting on everyone and acting on no one, which is zero.{counted_once}"
     )
     return [
         Section(

@@ -11,6 +11,11 @@ _IN_A_SENTENCE = {"c_index": "c-index", "auc": "AUC"}
 _SUBJECTS = {"survival": "survival", "classes": "the class"}
 
 
+def counted_once(has_repeats: bool) -> str:
+    """Return the sentence that follows a figure or table of patients, if some were scored more than once."""
+    return " Each patient counts once, with the prediction of the first draw that scored them." if has_repeats else ""
+
+
 def metric_name(metric: str) -> str:
     return _METRICS.get(metric) or metric.replace("top_", "top-").replace("_", " ").capitalize()
 

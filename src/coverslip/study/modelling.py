@@ -1,13 +1,14 @@
 """Cross-validating a prepared study, and writing what was found."""
 
 import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from coverslip.evaluation.cross_validation import FINAL, Fitted, cross_validate, in_workers
 from coverslip.evaluation.scoring import Scored
 from coverslip.evaluation.tables import CV, HOLDOUT
-from coverslip.store.contents import write_contents
+from coverslip.store.contents import SlideEntry, write_contents
 from coverslip.study.explaining.mapping import Scoring, write_heat_maps
 from coverslip.study.extraction.order import Job
 from coverslip.study.planning.plan import Plan, models_of
@@ -40,11 +41,21 @@ def write_results(plan: Plan, jobs: list[Job], fitted: dict[str, Fitted], saved:
     write_tables(study.out, tables)
     slides = entries(study, cohort.samples.patients, cohort.slides, jobs)
     write_contents(study.out, (entry for own in slides for entry in own))
-    scorings = [
-        Scoring(own.predictor, cohort.samples.take(split.scored), [slides[row] for row in split.scored], own.columns)
-        for split in plan.splits
-        for own in [fitted[split.name]]
-    ]
-    write_heat_maps(study.out, scorings)
-    findings = Findings(study.out, plan, jobs, saved, sets, [slides[row] for row in rows], tables)
+    slides_by_id = dict(zip(cohort.samples.ids, slides, strict=True))
+    write_heat_maps(study.out, _scorings(sets.values(), fitted, slides_by_id))
+    scored_slides = [slides[row] for row in rows[sets[CV].is_first]]
+    findings = Findings(study.out, plan, jobs, saved, sets, scored_slides, tables)
     return Results(study.out, write_study_report(findings, fitted), **tables)
+
+
+def _scorings(
+    sets: Iterable[Scored], fitted: Mapping[str, Fitted], slides_by_id: Mapping[str, Sequence[SlideEntry]]
+) -> list[Scoring]:
+    """Return each scored sample once, with the predictor that made its rows of `predictions.csv`."""
+    scorings = []
+    for scored in sets:
+        for fold, rows in scored.distinct.fold_rows.items():
+            part = scored.distinct.take(rows)
+            slides = [slides_by_id[sample] for sample in part.samples.ids]
+            scorings.append(Scoring(fitted[fold].predictor, part.samples, slides, part.columns))
+    return scorings

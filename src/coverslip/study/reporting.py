@@ -22,7 +22,7 @@ from coverslip.report import models
 from coverslip.report.blocks import Block, Section
 from coverslip.report.checklists import checklists_section
 from coverslip.report.classes import classes_section
-from coverslip.report.cohort import case_mix_table, excluded_section, facts_table, flow_chart
+from coverslip.report.cohort import case_mix_table, excluded_section, facts_table, flow_chart, never_scored_section
 from coverslip.report.methods import methods_section
 from coverslip.report.page import Page, write_page
 from coverslip.report.quality import quality_section
@@ -31,7 +31,7 @@ from coverslip.report.usefulness import usefulness_sections
 from coverslip.store.contents import SlideEntry
 from coverslip.study.explaining.illustration import heat_map_section
 from coverslip.study.extraction.order import Job
-from coverslip.study.planning import description
+from coverslip.study.planning import description, draws
 from coverslip.study.planning.plan import Plan
 from coverslip.study.saved_model import SavedModel
 
@@ -49,7 +49,7 @@ class Findings:
     sets: Mapping[str, Scored]
     """The first answers the study."""
     slides: Sequence[Sequence[SlideEntry]]
-    """Those of each of its samples."""
+    """Those of each of its distinct samples."""
     tables: Mapping[str, pd.DataFrame]
     cautions: Sequence[str] = ()
 
@@ -64,14 +64,41 @@ class Findings:
 def write_study_report(findings: Findings, fitted: Mapping[str, Fitted]) -> list[str]:
     """Write `report.html`, and give its answer."""
     plan, about, target = findings.plan, findings.saved.about, findings.saved.predictor.target
-    (*folds, final), apart = plan.splits, "hospital" if plan.study.cohort.hospital else "patient"
-    design = f"Models were scored by {len(folds)}-fold cross-validation, with each {apart} on one side"
-    design += ", and once on a hold-out set that took no part in training." if HOLDOUT in findings.sets else "."
-    mix = findings.case_mix("Cross-validated", final.train) | findings.case_mix("Hold-out", final.scored)
+    final = plan.splits[-1]
+    never_scored = draws.never_scored_rows(plan)
+    mix = findings.case_mix("Cross-validated", np.setdiff1d(final.train, never_scored))
+    mix |= findings.case_mix("Hold-out", final.scored)
+    mix |= findings.case_mix("Never scored", never_scored)
     more = _handcrafted_sections(plan, fitted)
     if set(about["heads"]) & set(PAPER_HEADS):
         more.insert(0, models.grid_section(findings.tables["folds"], target, about["preset"] == "survival-paper"))
-    return write_report(findings, "A cross-validated study", design, mix, more)
+    return write_report(findings, "A cross-validated study", _design(findings), mix, more)
+
+
+def _design(findings: Findings) -> str:
+    """Return the sentences of Methods that say how the models were validated."""
+    plan = findings.plan
+    scored = findings.sets[CV]
+    count = len(scored.fold_rows)
+    never_scored = draws.never_scored_patients(plan)
+    if scored.has_repeats:
+        scheme = f"on {count} supplied splits, as repeated draws whose test sets overlap"
+    elif never_scored:
+        scheme = f"on {count} supplied splits"
+    else:
+        scheme = f"by {count}-fold cross-validation"
+    group = "hospital" if plan.study.cohort.hospital else "patient"
+    holdout = ", and once on a hold-out set that took no part in training" if HOLDOUT in findings.sets else ""
+    sentences = [f"Models were scored {scheme}, with each {group} on one side{holdout}."]
+    if scored.has_repeats:
+        sentences.append(
+            "Discrimination was measured within each draw and averaged, and patients were resampled jointly across "
+            "the draws. In all else each patient counted once: curves, tests and tables of counts used the prediction "
+            "of the first draw that scored them."
+        )
+    if never_scored:
+        sentences.append(f"{len(never_scored)} patient(s) were used only in training, and were never scored.")
+    return " ".join(sentences)
 
 
 def write_report(
@@ -90,7 +117,7 @@ def write_report(
     )
     listed = [
         _cohort_section(plan, mix),
-        models.models_section(tables["metrics"], tables["comparisons"], target, bool(guided)),
+        models.models_section(tables["metrics"], tables["comparisons"], target, bool(guided), main.has_repeats),
         *(_outcome_section(plan, name, own, tables["metrics"]) for name, own in findings.sets.items()),
         *usefulness_sections(main),
         models.subgroups_section(tables["metrics"], target),
@@ -99,6 +126,7 @@ def write_report(
         *_vocabulary_sections(findings),
         _quality_section(findings, main, hospitals),
         excluded_section(tables["excluded"]),
+        never_scored_section(draws.never_scored_patients(plan)),
         methods_section(about, target, design, bool(guided)),
     ]
     sections = [section for section in listed if section and section.blocks]
@@ -116,22 +144,42 @@ def write_report(
 def _cautions(findings: Findings, hospitals: Mapping[str, HospitalCheck]) -> list[str]:
     study, order = findings.plan.study, findings.jobs[0].order if findings.jobs else None
     cautions = [*filter(None, [study.note]), *findings.cautions, *description.cautions(findings.plan, order)]
+    cautions += draws.draw_cautions(findings.plan)
     flags = next(iter(findings.sets.values())).columns[SLIDES].get(UNFAMILIAR, np.zeros(1))
     if CV not in findings.sets and flags.mean() > _MANY_UNFAMILIAR:
         cautions.append(f"{flags.mean():.0%} of these samples are unlike those that the model was trained on.")
         logger.warning("%s", cautions[-1])
     if CV in findings.sets and not study.cohort.hospital and any(own.auc > _TELLING_AUC for own in hospitals.values()):
-        cautions.append(
-            "The features reveal the hospital, and the folds share hospitals, so part of the result may be the "
-            "hospital and not the disease. Set `hospital` under [cohort] to score on hospitals that are new to it."
-        )
+        cautions.append(_hospital_caution(findings.plan))
     return cautions
+
+
+def _hospital_caution(plan: Plan) -> str:
+    """Return the advice for a study that names no `hospital`, whose hospitals therefore came from TCGA's barcodes."""
+    remedy = 'set `hospital = "TCGA site"` under [cohort], which reads them from the barcodes'
+    if plan.listed:
+        remedy += ", and remove `splits` from [validation]"
+    return (
+        "The features reveal the hospital, and the folds share hospitals, so part of the result may be the hospital "
+        f"and not the disease. To score on hospitals that are new to the model, {remedy}."
+    )
+
+
+def _flow(plan: Plan) -> list[tuple[str, str]]:
+    """Return the steps of the flow chart, with one more if some of the patients are never scored."""
+    steps = description.flow(plan)
+    never_scored = draws.never_scored_patients(plan)
+    if not never_scored:
+        return steps
+    remaining, _ = steps.pop()
+    scored = len(set(plan.cohort.samples.patients[plan.splits[-1].train])) - len(never_scored)
+    return [*steps, (remaining, f"{len(never_scored):,} only train, and are never scored"), (f"{scored:,} scored", "")]
 
 
 def _cohort_section(plan: Plan, mix: Mapping[str, Sequence[Trait]]) -> Section:
     blocks: list[Block] = [
-        flow_chart(description.flow(plan)),
-        facts_table("", description.cohort_facts(plan)),
+        flow_chart(_flow(plan)),
+        facts_table("", description.cohort_facts(plan) | draws.draw_facts(plan)),
         case_mix_table(mix),
     ]
     if coded := description.covariate_facts(plan):

@@ -3,7 +3,7 @@
 import dataclasses
 import html
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from coverslip.cohort.clinical import Exclusion
 from coverslip.evaluation import tables
 from coverslip.evaluation.scoring import Scored
 from coverslip.store.table_writer import write_csv
+from coverslip.study.planning import draws
 from coverslip.study.planning.plan import Plan
 
 
@@ -27,6 +28,10 @@ class Results:
     comparisons: pd.DataFrame
     predictions: pd.DataFrame
     excluded: pd.DataFrame
+    repeats: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """The further predictions for samples that several splits score. If there are none, there is no file."""
+    never_scored: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """The patients who only train. If there are none, there is no file."""
 
     @property
     def report(self) -> Path:
@@ -46,16 +51,24 @@ def result_tables(plan: Plan, sets: Mapping[str, Scored], rows: np.ndarray) -> d
     main, cohort = next(iter(sets.values())), plan.study.cohort
     masks = [own for name in cohort.subgroups for own in tables.subgroups(plan.cohort.columns[name]).items()]
     subgroups = {name: main.take(np.flatnonzero(mask[rows])) for name, mask in masks if mask[rows].any()}
-    predictions = [
-        tables.predictions_table(own.samples, own.columns, cohort.unit == "slide", own.folds) for own in sets.values()
-    ]
-    return {
+    per_slide = cohort.unit == "slide"
+    predictions = [_predictions(scored.distinct, per_slide) for scored in sets.values()]
+    results = {
         "metrics": tables.metrics_table({**sets, **subgroups}),
         "folds": tables.folds_table(main),
         "comparisons": tables.comparisons_table(sets),
         "predictions": pd.concat(predictions, ignore_index=True),
         "excluded": excluded_table(plan.cohort.excluded),
     }
+    if main.has_repeats:
+        results["repeats"] = _predictions(main.take(np.flatnonzero(~main.is_first)), per_slide)
+    if never_scored := draws.never_scored_patients(plan):
+        results["never_scored"] = pd.DataFrame({"patient": never_scored, "reason": draws.NEVER_SCORED})
+    return results
+
+
+def _predictions(scored: Scored, per_slide: bool) -> pd.DataFrame:
+    return tables.predictions_table(scored.samples, scored.columns, per_slide, scored.folds)
 
 
 def excluded_table(excluded: Iterable[Exclusion]) -> pd.DataFrame:

@@ -19,8 +19,8 @@ _SEARCHED, _MOST_CLASSES = 24, 6
 
 
 def heat_map_section(out: Path, scored: Scored, slides: Sequence[Sequence[SlideEntry]]) -> Section | None:
-    """`slides` are those of each sample of `scored`."""
-    target, columns = scored.outcome.target, scored.columns[SLIDES]
+    """`slides` are those of each distinct sample of `scored`."""
+    target, columns = scored.outcome.target, scored.distinct.columns[SLIDES]
     if isinstance(target, ClassTarget):
         rankings = {f"Most like {name}": (name, columns[f"p_{name}"], 1) for name in target.classes[:_MOST_CLASSES]}
     else:
@@ -44,6 +44,8 @@ def heat_map_section(out: Path, scored: Scored, slides: Sequence[Sequence[SlideE
         "Each tile’s contribution to “slides”: red raises the score and blue lowers it, on each slide’s own scale. "
         "Every map comes from a model that did not see the patient. The command “coverslip view” shows them all."
     )
+    if scored.has_repeats:
+        note += " A patient whom several draws score has the map of the first."
     blocks: list[Block] = [Gallery("", examples, note)] * bool(examples)
     blocks += [Gallery(title, pictures, small=True) for title, pictures in galleries if pictures]
     blocks += [

@@ -7,6 +7,7 @@ from coverslip.cohort.files import slide_key
 from coverslip.cohort.folds import Split, assign_folds
 from coverslip.cohort.matching import Match
 from coverslip.cohort.split_files import ListedFold, read_splits
+from coverslip.cohort.split_ids import KnownSlides
 from coverslip.cohort.values import canonical
 from coverslip.errors import InputError
 from coverslip.evaluation.cross_validation import FINAL
@@ -22,13 +23,24 @@ def listed_folds(study: Study, clinical: Clinical, matches: list[Match]) -> tupl
     """The user's own folds, if any, and the patients whom neither they nor the hold-out set include."""
     if not study.validation.splits:
         return [], frozenset()
-    listed = clinical.listed(study.cohort.slide) if study.cohort.slide else []
-    patient_of = {slide_key(slide): patient for patient, slide, _ in listed}
-    patient_of |= {match.key: match.patient for match in matches} | {own: own for own in clinical.everyone}
-    folds = read_splits(study.validation.splits, study.cohort.patient, patient_of)
+    patient_of = {patient: patient for patient in clinical.everyone}
+    slides = _known_slides(study, clinical, matches)
+    folds = read_splits(study.validation.splits, study.cohort.patient, patient_of, slides)
     patients = sorted({match.patient for match in matches})
     held = {patient for patient, is_held in zip(patients, _held_out(study, clinical, patients), strict=True) if is_held}
-    return folds, frozenset(patients) - held - {patient for fold in folds for patient in fold.scored}
+    included = {patient for fold in folds for patient in fold.train | fold.scored}
+    return folds, frozenset(patients) - held - included
+
+
+def _known_slides(study: Study, clinical: Clinical, matches: list[Match]) -> KnownSlides:
+    """Return the slides that split files may name, which include those that the study leaves out."""
+    cohort = study.cohort
+    matched = {match.key: match.patient for match in matches}
+    if not cohort.slide:
+        return KnownSlides(matched, named_after_patients=True)
+    whole_table = Clinical(cohort.table, cohort.patient, {}) if cohort.where else clinical
+    listed = {slide_key(slide): patient for patient, slide, _ in whole_table.listed(cohort.slide)}
+    return KnownSlides(listed | matched)
 
 
 def _held_out(study: Study, clinical: Clinical, patients: list[str]) -> np.ndarray:
