@@ -34,7 +34,7 @@ def one_cohort(draws, share, seed):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cohorts", type=int, default=200)
+    parser.add_argument("--cohorts", type=int, default=100)
     parser.add_argument("--draws", type=int, default=10)
     parser.add_argument("--share", type=float, default=0.1, help="the share of the patients that a draw scores")
     parser.add_argument("--workers", type=int, default=cores())
