@@ -57,6 +57,10 @@ class Ledger:
         """Return whether the file at `path` is exactly as Coverslip wrote it."""
         return _checksum_of_file(path) in self._checksums(path)
 
+    def is_edited(self, path: Path) -> bool:
+        """Return whether the file at `path` is known to differ from what Coverslip wrote there."""
+        return bool(self._checksums(path)) and not self.is_intact(path)
+
     def adopt(self, path: Path) -> None:
         """Note that a file is Coverslip's, although nothing can show that it is unedited."""
         self._receipt(path).touch()
@@ -134,6 +138,12 @@ class Ledger:
             return self._receipt(path).read_text(encoding="ascii", errors="replace").split()
         except FileNotFoundError:
             return []
+
+
+def is_reusable(path: Path) -> bool:
+    """Return whether a stored unit of work is there, and has been neither edited nor damaged."""
+    ledger = Ledger.above(path)
+    return path.exists() and not (ledger and ledger.is_edited(path))
 
 
 def withdraw(path: Path) -> None:

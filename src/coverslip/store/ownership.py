@@ -224,7 +224,7 @@ def require_replaceable(path: Path, our_start: bytes) -> None:
     ledger = Ledger(path.parent)
     if not os.path.lexists(path):
         return
-    if ledger.has_receipt(path) and not ledger.is_intact(path):
+    if ledger.is_edited(path):
         raise InputError(f"{path} has been edited since Coverslip wrote it. Move it away, or choose another --out.")
     if not starts_with(path, our_start):
         raise InputError(f"{path} exists, and this command did not write it. Move it away, or choose another --out.")

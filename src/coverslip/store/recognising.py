@@ -15,7 +15,14 @@ from coverslip.store.folder_record import EXTRACT, PREDICT, RUN, SIMILAR, VALIDA
 _METRICS_HEADER = b"set,model,metric,value,low,high,n\n"
 _EXCLUDED_HEADER = b"kind,id,reason\n"
 _DIGEST = "[0-9a-f]" * 16
-_UNITS_OF_WORK = (f"fits/{_DIGEST}.safetensors", f"vocabulary/{_DIGEST}.npz", f"work/{_DIGEST}.*")
+_UNITS_OF_WORK = {
+    f"fits/{_DIGEST}.safetensors": b'{"__metadata__":{"notes":',
+    f"vocabulary/{_DIGEST}.npz": b"values.npy",
+    f"work/{_DIGEST}.npz": b".npy",
+    f"work/{_DIGEST}.h5": b"\x89HDF",
+}
+"""The name of each kind of stored unit, and what its first bytes hold."""
+_FIRST_BYTES = 256
 _FILES_IN_FOLDERS = (
     *("model/model.json", "model/weights.safetensors", "model/nuclei/*"),
     *("figures/[0-9][0-9]-*.svg", "figures/[0-9][0-9]-*.csv"),
@@ -48,8 +55,9 @@ def is_store(root: Path) -> bool:
 
 
 def units_of_work(root: Path) -> Iterator[Path]:
-    """Yield the stored fits and their like. They are named by a digest, which no user's file is."""
-    return (path for pattern in _UNITS_OF_WORK for path in root.glob(pattern))
+    """Yield the stored fits and their like, which may be all that a stopped command has left."""
+    for pattern, signature in _UNITS_OF_WORK.items():
+        yield from (path for path in root.glob(pattern) if signature in _first_bytes(path))
 
 
 def results_in_folders(root: Path) -> Iterator[Path]:
@@ -58,11 +66,15 @@ def results_in_folders(root: Path) -> Iterator[Path]:
 
 
 def starts_with(path: Path, start: bytes) -> bool:
+    return _first_bytes(path).startswith(start)
+
+
+def _first_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            return file.read(len(start)) == start
+            return file.read(_FIRST_BYTES)
     except OSError:
-        return False
+        return b""
 
 
 def _record_of_model(path: Path) -> FolderRecord | None:

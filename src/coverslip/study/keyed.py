@@ -10,6 +10,7 @@ import numpy as np
 from coverslip.outcomes.outcome import Arrays
 from coverslip.runtime.workers import Failure, Workers, seats
 from coverslip.store.atomic import replacing, storing
+from coverslip.store.ledger import is_reusable
 
 _WORKER_BYTES = 1500 << 20
 
@@ -28,7 +29,7 @@ def keep_files(
 ) -> list[Path | Failure]:
     """Each unit's file, in order. Workers `write`, atomically, those that `folder` lacks."""
     paths = [folder / f"{unit.key}{suffix}" for unit in units]
-    waiting = [(path, unit) for path, unit in dict(zip(paths, units, strict=True)).items() if not path.exists()]
+    waiting = [(path, unit) for path, unit in dict(zip(paths, units, strict=True)).items() if not is_reusable(path)]
     with Workers(seats(len(waiting), bytes_each=_WORKER_BYTES, gpu=False)) as workers:
         failures = {path: failure for (path, _), failure in workers.map(partial(_write, write), waiting, task)}
     return [failures.get(path) or path for path in paths]
