@@ -12,9 +12,11 @@ from shapely.errors import ShapelyError
 from shapely.geometry import shape
 
 from coverslip.errors import InputError
+from coverslip.slides.annotations.class_names import TMA_CORE, UNCLASSIFIED, class_from_title
 from coverslip.slides.annotations.outlines import (
     MAX_DEPTH,
     MAX_MEGABYTES,
+    Annotation,
     Outline,
     check_coordinates,
     read_limited,
@@ -23,6 +25,7 @@ from coverslip.slides.annotations.outlines import (
 
 _CONTAINERS = ("Feature", "FeatureCollection")
 _DETECTIONS = ("cell", "detection", "tile", "PathCellObject", "PathDetectionObject", "PathTileObject")
+_TMA_CORES = ("tmaCore", "tma_core", "TMACoreObject")
 _MALFORMED = (ValueError, TypeError, KeyError, IndexError, AttributeError, RecursionError, OverflowError, ShapelyError)
 
 
@@ -34,6 +37,30 @@ def read_geojson(
     `origin` is the level-0 position of the file's (0, 0), unless the file states its own. With `nuclei`, a QuPath cell
     gives the outline of its nucleus.
     """
+    outlines, _ = _read_objects(path, origin, nuclei, max_megabytes)
+    return outlines
+
+
+def read_geojson_annotations(path: Path, origin: tuple[float, float]) -> list[Annotation]:
+    """Return every object with its class. `origin` is as for `read_geojson`."""
+    outlines, features = _read_objects(path, origin, nuclei=False, max_megabytes=MAX_MEGABYTES)
+    return [_annotation(outline, feature) for outline, feature in zip(outlines, features, strict=True)]
+
+
+def _annotation(outline: Outline, feature: dict[str, Any]) -> Annotation:
+    if stated := _stated_class(feature.get("properties") or {}):
+        return Annotation(outline, stated)
+    if _object_type(feature) in _TMA_CORES:
+        return Annotation(outline, TMA_CORE)
+    if title := class_from_title(next(iter(outline.names), None)):
+        return Annotation(outline, title, titled=True)
+    return Annotation(outline, UNCLASSIFIED)
+
+
+def _read_objects(
+    path: Path, origin: tuple[float, float], nuclei: bool, max_megabytes: float
+) -> tuple[list[Outline], list[dict[str, Any]]]:
+    """Return the file's outlines, and the GeoJSON feature of each."""
     data = read_limited(path, max_megabytes)
     if not nuclei:
         require_few_vertices(path, data.count(b"["))
@@ -42,15 +69,17 @@ def read_geojson(
         if isinstance(document, dict):
             origin = document.get("level0_origin", origin)
             document = document.get("features", [document])
-        outlines = [_outline(feature, nuclei) for feature in _features(document)]
+        features = list(_features(document))
+        outlines = [_outline(feature, nuclei) for feature in features]
         moved = shapely.transform([outline.geometry for outline in outlines], lambda xy: xy + np.array(origin))
         check_coordinates(moved)
     except _MALFORMED as error:
         cause = f"an object has no {error}" if isinstance(error, KeyError) else error
         raise InputError(
-            f"{path} is not usable GeoJSON: {cause}. In QuPath, use File > Export objects as GeoJSON."
+            f"{path.name} is not usable GeoJSON: {cause}. In QuPath, use File > Export objects as GeoJSON."
         ) from error
-    return [outline._replace(geometry=geometry) for outline, geometry in zip(outlines, moved, strict=True)]
+    placed = [outline._replace(geometry=geometry) for outline, geometry in zip(outlines, moved, strict=True)]
+    return placed, features
 
 
 def _features(objects: list[dict[str, Any]], depth: int = 0) -> Iterator[dict[str, Any]]:
@@ -78,15 +107,26 @@ def _require_shallow(depth: int) -> None:
 def _outline(feature: dict[str, Any], nuclei: bool) -> Outline:
     geometry = (feature.get("nucleusGeometry") if nuclei else None) or feature.get("geometry", feature)
     properties = feature.get("properties") or {}
-    kind = properties.get("objectType") or properties.get("object_type") or feature.get("id")
-    return Outline(_shape(geometry), _names(properties), kind in _DETECTIONS)
+    return Outline(_shape(geometry), _names(properties), _object_type(feature) in _DETECTIONS)
+
+
+def _object_type(feature: dict[str, Any]) -> object:
+    """Return QuPath's kind of object, which its releases have stated in three places."""
+    properties = feature.get("properties") or {}
+    return properties.get("objectType") or properties.get("object_type") or feature.get("id")
+
+
+def _stated_class(properties: dict[str, Any]) -> str:
+    """Return the object's class, or an empty string if it has none."""
+    stated = properties.get("classification") or properties.get("class") or properties.get("label")
+    if isinstance(stated, dict):
+        stated = stated.get("name") or ": ".join(stated.get("names", ()))
+    return str(stated).strip() if stated else ""
 
 
 def _names(properties: dict[str, Any]) -> tuple[str, ...]:
     """The class, the parts of a derived class such as "Tumor: Positive", and the object's own name."""
-    stated = properties.get("classification") or properties.get("class") or properties.get("label")
-    if isinstance(stated, dict):
-        stated = stated.get("name") or ": ".join(stated.get("names", ()))
-    parts = str(stated).split(":") if stated else []
+    stated = _stated_class(properties)
+    parts = stated.split(":")
     names = (str(name).strip() for name in (stated, *parts, properties.get("name")) if name)
     return tuple(dict.fromkeys(filter(None, names)))

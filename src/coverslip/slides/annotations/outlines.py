@@ -24,24 +24,34 @@ class Outline(NamedTuple):
     detection: bool = False  # a cell or tile that a program found, as opposed to a drawn region
 
 
+class Annotation(NamedTuple):
+    """An outline, with the one name under which its file groups it."""
+
+    outline: Outline
+    label: str
+    titled: bool = False  # the label is the outline's own name, since it has no class
+
+
 def read_limited(path: Path, megabytes: float) -> bytes:
     """The file's bytes, if it is within the limit."""
     try:
         if (size := path.stat().st_size / 1e6) > megabytes:
             raise InputError(
-                f"{path} is {size:,.0f} MB, over the limit of {megabytes:,.0f} MB. "
+                f"{path.name} is {size:,.0f} MB, over the limit of {megabytes:,.0f} MB. "
                 "Export only the objects that are needed, without measurements."
             )
         return path.read_bytes()
     except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path and its permissions.") from error
+        raise InputError(
+            f"{path.name} cannot be read: {error.strerror}. Check the path and its permissions."
+        ) from error
 
 
 def require_few_vertices(path: Path, count: int) -> None:
     """`count` is of the marks that open a vertex, which takes a moment where parsing them would take minutes."""
     if count > MAX_VERTICES:
         raise InputError(
-            f"{path} has about {count:,} vertices, over the limit of {MAX_VERTICES:,}. "
+            f"{path.name} has about {count:,} vertices, over the limit of {MAX_VERTICES:,}. "
             "Export the drawn regions without the cells, or simplify them."
         )
 

@@ -9,9 +9,11 @@ from defusedxml import ElementTree
 from shapely import Geometry, MultiPoint, Polygon, affinity
 
 from coverslip.errors import InputError
+from coverslip.slides.annotations.class_names import NEGATIVE_REGION, UNCLASSIFIED, class_from_title
 from coverslip.slides.annotations.outlines import (
     MAX_DEPTH,
     MAX_MEGABYTES,
+    Annotation,
     Outline,
     check_coordinates,
     read_limited,
@@ -23,7 +25,7 @@ _ASAP_WITHOUT_AREA = ("Dot", "PointSet", "Measurement")
 _FREEHAND, _RECTANGLE, _ELLIPSE = "0", "1", "2"  # ImageScope's other types are arrows, rulers and counters
 
 
-def read_xml(path: Path) -> list[Outline]:
+def read_xml(path: Path) -> list[Annotation]:
     """Every outline that encloses an area. Entity declarations are refused."""
     data = read_limited(path, MAX_MEGABYTES)
     require_few_vertices(path, data.count(b"<"))
@@ -32,17 +34,18 @@ def read_xml(path: Path) -> list[Outline]:
         if root.tag == "ASAP_Annotations":
             return _asap(root)
         if root.tag == "Annotations":
-            return [outline for layer in root.findall("Annotation") for outline in _imagescope_layer(layer)]
+            layers = enumerate(root.findall("Annotation"), 1)
+            return [annotation for number, layer in layers for annotation in _imagescope_layer(layer, number)]
         raise ValueError(f"its root element is <{root.tag}>")
     except (ParseError, ValueError, LookupError) as error:
         raise InputError(
-            f"{path} is not usable ASAP or ImageScope XML: {error}. Save the annotations again from the viewer."
+            f"{path.name} is not usable ASAP or ImageScope XML: {error}. Save the annotations again from the viewer."
         ) from error
 
 
-def _asap(root: Element) -> list[Outline]:
+def _asap(root: Element) -> list[Annotation]:
     parents = {group.get("Name"): group.get("PartOfGroup") for group in root.iter("Group")}
-    outlines = []
+    annotations = []
     for annotation in root.iter("Annotation"):
         if annotation.get("Type") in _ASAP_WITHOUT_AREA:
             continue
@@ -54,11 +57,16 @@ def _asap(root: Element) -> list[Outline]:
             groups.append(group)
             group = parents.get(group)
         points = sorted(annotation.findall("Coordinates/Coordinate"), key=lambda point: int(point.get("Order", 0)))
-        outlines.append(Outline(_polygon(_vertices(points)), _names(groups or [annotation.get("Name")])))
-    return outlines
+        outline = Outline(_polygon(_vertices(points)), _names(groups or [annotation.get("Name")]))
+        if group_names := _names(groups):
+            annotations.append(Annotation(outline, group_names[0]))
+        else:
+            title = class_from_title(annotation.get("Name"))
+            annotations.append(Annotation(outline, title or UNCLASSIFIED, titled=bool(title)))
+    return annotations
 
 
-def _imagescope_layer(layer: Element) -> list[Outline]:
+def _imagescope_layer(layer: Element, number: int) -> list[Annotation]:
     """A layer's regions, less its negative ones. A region drawn inside a negative one is an island, and stays."""
     layer_names = [layer.get("Name"), *_attributes(layer)]
     outlines, negatives = [], []
@@ -68,11 +76,23 @@ def _imagescope_layer(layer: Element) -> list[Outline]:
             negatives.append(geometry)
         else:
             outlines.append(Outline(geometry, _names([*layer_names, region.get("Text"), *_attributes(region)])))
+    if all(outline.geometry.is_empty for outline in outlines):
+        # A layer that has only negative regions can be meant only for the other layers.
+        return [Annotation(Outline(geometry, ()), NEGATIVE_REGION) for geometry in negatives]
     tree = shapely.STRtree(negatives)
     for index, (geometry, names, _) in enumerate(outlines):
         holes = [negatives[i] for i in tree.query(geometry) if not negatives[i].contains_properly(geometry)]
         outlines[index] = Outline(geometry.difference(valid_area(holes)) if holes else geometry, names)
-    return outlines
+    return [_in_layer(outline, _names(layer_names), layer.get("Id", str(number))) for outline in outlines]
+
+
+def _in_layer(outline: Outline, layer_names: tuple[str, ...], layer_id: str) -> Annotation:
+    """Return the outline under its layer's name, else under its own text, else under the number of its layer."""
+    if layer_class := next(filter(class_from_title, layer_names), None):
+        return Annotation(outline, layer_class)
+    if title := next(filter(class_from_title, outline.names), None):
+        return Annotation(outline, title, titled=True)
+    return Annotation(outline, layer_names[0] if layer_names else f"Layer {layer_id}")
 
 
 def _imagescope_shape(region: Element) -> Geometry:

@@ -12,7 +12,7 @@ from coverslip.learners.learner import PATHOMICS
 from coverslip.pathomics.patches import PATCH_FAMILIES, PATCH_SIDE, describe_patches
 from coverslip.runtime.progress import report_progress
 from coverslip.slides import open_slide
-from coverslip.slides.annotations import read_regions
+from coverslip.slides.annotations import read_epithelium
 from coverslip.store.features import write_features
 from coverslip.store.keys import digest
 from coverslip.study.cells import nuclei_of
@@ -47,7 +47,7 @@ def write_patches(unit: SlidePatches, path: Path) -> None:
         patches = patches.take(np.sort(np.random.default_rng(unit.seed).permutation(len(patches))[: unit.most]))
         nuclei = nuclei_of(job.nuclei_path, patches, slide.mpp)
         if job.order.cells.cell_filter:
-            epithelium = job.epithelium and read_regions(job.epithelium, classes=None, bounds=slide.bounds)
+            epithelium = job.epithelium and read_epithelium(job.epithelium, slide.bounds)
             nuclei = pathomics.filter_cells(nuclei, mpp=slide.mpp, epithelium=epithelium)
         features = describe_patches(slide, patches, nuclei, stains=stains, on_progress=report_progress)
     filled = np.isfinite(features).any(1)
