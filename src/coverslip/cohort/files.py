@@ -15,6 +15,7 @@ SLIDE_SUFFIXES = (
     *(".ome.tiff", ".ome.tif", ".ome.btf", ".svs", ".svslide", ".tif", ".tiff", ".btf", ".tf8", ".qptiff", ".ndpi"),
     *(".vms", ".vmu", ".mrxs", ".scn", ".bif", ".czi", ".dcm", ".avs", ".png", ".jpg", ".jpeg"),
 )
+_INNER_SUFFIXES = (*SLIDE_SUFFIXES, ".ome")
 ANNOTATION_SUFFIXES = (".geojson", ".json", ".xml")
 # What lies beside slides and is plainly not one. Any other file is tried, so that no format is skipped in silence.
 _COMPANIONS = (
@@ -24,6 +25,8 @@ _COMPANIONS = (
     *ANNOTATION_SUFFIXES,
     *FEATURE_SUFFIXES,
 )
+# What operating systems and file servers put at the top of a disk. Some hold deleted slides, and some cannot be opened.
+_SYSTEM_FOLDERS = ("__macosx", "$recycle.bin", "system volume information", "lost+found", "#recycle", "@eadir")
 _MIRAX = (".dat", ".ini")
 _INDEXES = (".vms", ".vmu")
 """Hamamatsu's text files, which name the images that make up the slide."""
@@ -38,8 +41,12 @@ def slide_name(file_name: str) -> str:
 
 
 def slide_key(file_name: str) -> str:
-    """The slide's name, as it is compared."""
-    return fold_text(slide_name(file_name))
+    """Return the slide's name as it is compared, which is the same for `s.svs`, `s.xml` and `s.svs.xml`."""
+    key = fold_text(slide_name(file_name))
+    # Tools add their extension to the slide's whole file name, or replace only the `.tif` of `.ome.tif`.
+    while key.endswith(_INNER_SUFFIXES) and (stem := key.rpartition(".")[0]):
+        key = stem
+    return key
 
 
 def _walk(inputs: Iterable[Path]) -> Iterator[Path]:
@@ -55,7 +62,7 @@ def _walk(inputs: Iterable[Path]) -> Iterator[Path]:
                 folders.clear()
                 continue
             seen.add(real)
-            folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+            folders[:] = sorted(name for name in folders if not name.casefold().startswith((".", *_SYSTEM_FOLDERS)))
             yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
 
 
@@ -95,12 +102,17 @@ def find_named(folder: Path, suffixes: Sequence[str]) -> dict[str, Path]:
 
 
 def one_per_slide(files: Iterable[Path], suffixes: Sequence[str]) -> dict[str, Path]:
-    """By the slide's key. Where a slide has several kinds of file, the earlier suffix wins."""
-    found = defaultdict(list)
+    """By the slide's key. Where a slide has several kinds of file, its plain name wins, and then the earlier suffix."""
+
+    def preference(path: Path) -> tuple[bool, int]:
+        has_two_extensions = fold_text(slide_name(path.name)) != slide_key(path.name)
+        return has_two_extensions, [path.name.lower().endswith(suffix) for suffix in suffixes].index(True)
+
+    by_slide = defaultdict(list)
     for path in files:
-        found[slide_key(path.name)].append(path)
-    for paths in found.values():
-        paths.sort(key=lambda path: [path.name.lower().endswith(suffix) for suffix in suffixes].index(True))
+        by_slide[slide_key(path.name)].append(path)
+    for paths in by_slide.values():
+        paths.sort(key=preference)
         if len(paths) > 1 and paths[0].suffix.lower() == paths[1].suffix.lower():
             raise InputError(f"{paths[0]} and {paths[1]} stand for the same slide. Name a folder that holds only one.")
-    return {key: paths[0] for key, paths in found.items()}
+    return {key: paths[0] for key, paths in by_slide.items()}
