@@ -3,6 +3,7 @@
 import contextlib
 import json
 import logging
+from http import HTTPStatus
 from pathlib import Path
 
 import huggingface_hub as hub
@@ -11,7 +12,7 @@ from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
 
 from coverslip.errors import InputError
 from coverslip.runtime.hardware import cache_folder
-from coverslip.store.atomic import write_text
+from coverslip.store.atomic import cannot_write, write_text
 from coverslip.store.keys import checksum, digest
 
 logger = logging.getLogger(__name__)
@@ -22,6 +23,7 @@ constants.HF_HUB_DISABLE_TELEMETRY = True
 _CHECKPOINTS = ("model.safetensors", "pytorch_model.bin", "model.safetensors.index.json")
 _CONFIGS = ("config.json", "preprocessor_config.json")
 _PROBE_SECONDS = 10
+_ELSEWHERE = "Or copy its files here and name their folder with `weights` under [models], or with --weights."
 
 
 def checkpoint_files(folder: Path) -> list[Path]:
@@ -42,11 +44,20 @@ def _shards(checkpoint: Path) -> list[Path]:
 
 
 def cached_folder(repo: str) -> Path | None:
-    for name in _CHECKPOINTS:
-        found = hub.try_to_load_from_cache(repo, name)
-        if isinstance(found, str) and checkpoint_files(Path(found).parent):
-            return Path(found).parent
+    """Return the folder of a model's weights in the hub's cache, if they are all there."""
+    for spelling in _spellings(repo):
+        for name in _CHECKPOINTS:
+            checkpoint = hub.try_to_load_from_cache(spelling, name)
+            if isinstance(checkpoint, str) and checkpoint_files(Path(checkpoint).parent):
+                return Path(checkpoint).parent
     return None
+
+
+def _spellings(repo: str) -> list[str]:
+    """Return the id, then its other cases in the cache. The hub ignores case, but its cache keeps what was typed."""
+    folders = sorted(Path(constants.HF_HUB_CACHE).glob("models--*"))
+    cached = [folder.name.removeprefix("models--").replace("--", "/") for folder in folders]
+    return [repo, *(name for name in cached if name != repo and name.casefold() == repo.casefold())]
 
 
 def download(repo: str) -> Path:
@@ -60,9 +71,16 @@ def download(repo: str) -> Path:
         path = Path(hub.hf_hub_download(repo, checkpoint))
         for shard in _shards(path):
             hub.hf_hub_download(repo, shard.name)
-    except OSError as error:
+    except InputError:
+        raise
+    except Exception as error:  # The hub passes on the errors of its HTTP client and of Xet, which share no base.
+        if cannot_write(error) or isinstance(error, PermissionError):
+            raise InputError(
+                f"The weights of {repo} cannot be saved ({error}). Set HF_HOME to a folder that has room."
+            ) from error
         raise InputError(
-            f"{repo} could not be downloaded ({error}). Try again, or name a folder of weights."
+            f"The download of {repo} from Hugging Face broke off ({type(error).__name__}: {error}). "
+            f"Check the connection and run again. {_ELSEWHERE}"
         ) from error
     return path.parent
 
@@ -76,7 +94,6 @@ def reachable_checkpoint(repo: str) -> str:
 
 
 def _exists(repo: str, name: str) -> bool:
-    elsewhere = "Or copy its files here and name their folder with `weights` under [models], or with --weights."
     try:
         hub.get_hf_file_metadata(hub.hf_hub_url(repo, name), timeout=_PROBE_SECONDS)
     except EntryNotFoundError:
@@ -84,14 +101,19 @@ def _exists(repo: str, name: str) -> bool:
     except HfHubHTTPError as error:
         if type(error) is HfHubHTTPError and error.response.status_code == 404:
             return False  # A mirror says that a file is absent without the hub's own error code.
+        if error.response.status_code == HTTPStatus.TOO_MANY_REQUESTS or error.response.is_server_error:
+            raise InputError(
+                f"Hugging Face cannot serve the weights of {repo} just now (HTTP {error.response.status_code}). "
+                f"Run again later. {_ELSEWHERE}"
+            ) from error
         raise InputError(
             f"Hugging Face refuses the weights of {repo} (HTTP {error.response.status_code}). If the name is right, "
-            f"request access at https://huggingface.co/{repo}, then run `hf auth login` or set HF_TOKEN. {elsewhere}"
+            f"request access at https://huggingface.co/{repo}, then run `hf auth login` or set HF_TOKEN. {_ELSEWHERE}"
         ) from error
     except Exception as error:  # The hub's HTTP client, and so its errors, differ between releases.
         raise InputError(
             f"The weights of {repo} are not on this machine, and Hugging Face cannot be reached ({error}). "
-            f"Run once with a connection. {elsewhere}"
+            f"Run once with a connection. {_ELSEWHERE}"
         ) from error
     return True
 

@@ -90,12 +90,12 @@ def load_stardist_release() -> NucleiModel:
 
 
 def _download() -> bytes:
-    remedy = "Download and unzip it elsewhere, and give that folder as the nuclei model."
+    remedy = "Run again, or download and unzip it elsewhere and give that folder as the nuclei model."
     try:
         with urlopen(RELEASE_URL, timeout=30) as response:
             data: bytes = response.read(MAX_RELEASE_BYTES)
     except (OSError, HTTPException) as error:
         raise InputError(f"{RELEASE_NAME} cannot be fetched from {RELEASE_URL}: {error}. {remedy}") from error
     if hashlib.sha256(data).hexdigest() != RELEASE_SHA256:
-        raise InputError(f"The download of {RELEASE_URL} does not have the published checksum. {remedy}")
+        raise InputError(f"The download of {RELEASE_URL} broke off, or does not have the published checksum. {remedy}")
     return data
