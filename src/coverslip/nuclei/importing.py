@@ -37,7 +37,7 @@ def import_nuclei(path: Path, slide: Slide) -> Nuclei:
     """The nuclei of `slide` in a GeoJSON file, a label image of the whole slide, or Coverslip's own Parquet."""
     suffix = path.suffix.lower()
     if suffix not in NUCLEI_SUFFIXES:
-        raise InputError(f"{path} is not a nuclei file. Give one that ends in {', '.join(NUCLEI_SUFFIXES)}.")
+        raise InputError(f"{path.name} is not a nuclei file. Give one that ends in {', '.join(NUCLEI_SUFFIXES)}.")
     if suffix == ".parquet":
         nuclei = read_nuclei(path)
     else:
@@ -45,8 +45,8 @@ def import_nuclei(path: Path, slide: Slide) -> Nuclei:
     outside = ((nuclei.centres < 0) | (nuclei.centres > slide.size)).any(axis=1)
     if outside.sum() > 0.05 * len(nuclei):
         raise InputError(
-            f"{outside.sum():,} of the {len(nuclei):,} nuclei in {path} lie outside {slide.path.name}. Check that the "
-            "file belongs to this slide, and export it in full-resolution pixels."
+            f"{outside.sum():,} of the {len(nuclei):,} nuclei in {path.name} lie outside {slide.path.name}. "
+            "Check that the file belongs to this slide, and export it in full-resolution pixels."
         )
     return nuclei.take(~outside) if outside.any() else nuclei
 
@@ -62,7 +62,7 @@ def _from_geojson(path: Path, slide: Slide) -> Nuclei:
     left, top, right, bottom = shapely.bounds(polygons).T
     usable = (shapely.area(polygons) > 0) & (np.maximum(right - left, bottom - top) * slide.mpp <= MAX_NUCLEUS_UM)
     if not usable.all():
-        problem = f"{(~usable).sum():,} objects in {path} have no area or are over {MAX_NUCLEUS_UM} µm across"
+        problem = f"{(~usable).sum():,} objects in {path.name} have no area or are over {MAX_NUCLEUS_UM} µm across"
         if not usable.any():
             raise InputError(f"All {problem}. Export the nuclei themselves, as polygons.")
         logger.warning("%s, and are left out.", problem)
@@ -77,15 +77,15 @@ def _from_label_image(path: Path, slide: Slide) -> Nuclei:
     (height, width), scale = labels.shape, np.divide(slide.size, labels.shape[::-1])
     if abs(height * scale[0] - slide.size[1]) > 2 * scale.max():
         raise InputError(
-            f"{path} is {width}×{height}, which is not the shape of {slide.path.name} ({slide.size[0]}×"
+            f"{path.name} is {width}×{height}, which is not the shape of {slide.path.name} ({slide.size[0]}×"
             f"{slide.size[1]}). Save labels for the whole image, at any scale, or export the nuclei as GeoJSON."
         )
     polygons = []
     for label, (rows, columns) in enumerate(find_objects(labels), 1):
         if max(rows.stop - rows.start, columns.stop - columns.start) * scale[0] * slide.mpp > MAX_NUCLEUS_UM:
             raise InputError(
-                f"One value in {path} spans over {MAX_NUCLEUS_UM} µm, so it is not a nucleus. Give each nucleus its "
-                "own value, and the background 0."
+                f"One value in {path.name} spans over {MAX_NUCLEUS_UM} µm, so it is not a nucleus. "
+                "Give each nucleus its own value, and the background 0."
             )
         ring = np.add(_trace(labels[rows, columns] == label), (columns.start, rows.start))
         polygons.append(shapely.Polygon(ring * scale))

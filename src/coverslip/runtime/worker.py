@@ -39,7 +39,7 @@ class _Channel(logging.Handler):
             try:
                 self._pipe.write(message)
                 self._pipe.flush()
-            except BrokenPipeError:
+            except OSError:  # Windows reports a broken pipe as an invalid argument.
                 os._exit(1)  # The supervisor is gone.
 
     def emit(self, record: logging.LogRecord) -> None:
