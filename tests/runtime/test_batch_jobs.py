@@ -73,6 +73,39 @@ def test_jobs_that_never_work_stop_the_run_with_the_cause(slurm, tmp_path, sbatc
         linger_on(slurm(sbatch, **keys), tmp_path / "pid")
 
 
+@pytest.mark.parametrize(
+    ("bsub", "reason"),
+    [
+        ('grep -q "^#BSUB -q short" && echo "short: No such queue." >&2', "short: No such queue"),
+        ("echo 'Name a project.'", "Name a project"),
+        ("", "`bsub` ended with status 255"),
+    ],
+)
+def test_a_job_that_lsf_refuses_stops_the_run_with_the_reason(slurm, tmp_path, bsub, reason):
+    section = slurm(queue="short").model_copy(update={"scheduler": "lsf"})
+    (tmp_path / "bsub").write_text(f"#!/bin/bash\n{bsub}\nexit 255\n")
+    (tmp_path / "bsub").chmod(0o755)
+    with pytest.raises(RunError, match=reason):
+        linger_on(section, tmp_path / "pid")
+
+
+@pytest.mark.parametrize(
+    ("directives", "expected"),
+    [
+        ([], ["-M 32768MB", '-R "rusage[mem=32768MB/host]"']),
+        (["-M 4000", "-R rusage[mem=4000]"], ["-M 4000", "-R rusage[mem=4000]"]),
+    ],
+)
+def test_lsf_is_asked_once_to_reserve_memory_and_once_to_limit_it(tmp_path, directives, expected):
+    from coverslip.study.clusters.batch_jobs import CLUSTERS
+    from coverslip.study.clusters.job_script import job_options
+
+    options = job_options(ClusterSection(scheduler="lsf", directives=directives), tmp_path)
+    header = CLUSTERS["lsf"].job_cls("tls://127.0.0.1:1", name="a", **options).job_header
+    requests = [line.removeprefix("#BSUB ") for line in header.splitlines()]
+    assert [request for request in requests if request.startswith("-M") or "rusage" in request] == expected
+
+
 def test_no_job_is_submitted_without_work(slurm, tmp_path):
     with connected(None, slurm()), Workers(seats(0, bytes_each=1)) as workers:
         assert not list(workers.map(linger, [], "Testing"))

@@ -19,6 +19,7 @@ from coverslip.errors import InputError, RunError
 from coverslip.runtime.cluster import nodes
 from coverslip.runtime.hardware import cache_folder
 from coverslip.study.clusters.job_script import job_options
+from coverslip.study.clusters.submission import JobRefusedError, submit
 from coverslip.study.file.cluster import ClusterSection
 
 logger = logging.getLogger(__name__)
@@ -61,11 +62,15 @@ def _noting_refusals(kind: Any, refusals: list[str]) -> type:
     """A job whose refusal, as at a user's limit on jobs, leaves the cluster and its other jobs in working order."""
 
     class Job(kind):
+        async def _submit_job(self, script_filename: str) -> str:
+            # dask-jobqueue's own method throws away what LSF says.
+            return await submit(self.submit_command, Path(script_filename), by_stdin=getattr(self, "use_stdin", False))
+
         async def start(self) -> None:
             try:
                 await super().start()
-            except (RuntimeError, ValueError) as error:
-                refusals.append(str(error).rpartition("stderr:")[2].strip())
+            except (JobRefusedError, OSError, ValueError) as error:
+                refusals.append(str(error))
                 logger.warning("A job was refused: %s", refusals[-1])
                 self.status = Status.running
 

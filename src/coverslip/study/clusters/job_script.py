@@ -27,12 +27,30 @@ def job_options(section: ClusterSection, folder: Path) -> dict[str, Any]:
         "job_script_prologue": [f"trap 'touch {folder}/ended.$HOSTNAME.$$' EXIT"]
         + [f"module load {name}" for name in section.modules],
     }
-    own: dict[str, Any] = {"account": section.account, "walltime": f"{clock}:00"}
-    gpu = []
+    specific: dict[str, Any] = {"account": section.account, "walltime": f"{clock}:00"}
+    directives = []
     if section.scheduler == "slurm":
-        gpu = ["--gres=gpu:1"]
+        if section.gpu:
+            directives.append("--gres=gpu:1")
     elif section.scheduler == "pbs":
-        own["resource_spec"] = f"select=1:ncpus={section.cores}:mem={megabytes}MB" + ":ngpus=1" * section.gpu
+        specific["resource_spec"] = f"select=1:ncpus={section.cores}:mem={megabytes}MB"
+        if section.gpu:
+            specific["resource_spec"] += ":ngpus=1"
     else:
-        own, gpu = {"project": section.account, "walltime": clock}, ['-gpu "num=1"']
-    return common | own | {"job_extra_directives": gpu * section.gpu + section.directives}
+        # dask-jobqueue states the memory limit in a unit that it has to guess.
+        specific = {"project": section.account, "walltime": clock, "job_directives_skip": ["#BSUB -M "]}
+        directives = _lsf_directives(section, megabytes)
+    return common | specific | {"job_extra_directives": directives + section.directives}
+
+
+def _lsf_directives(section: ClusterSection, megabytes: int) -> list[str]:
+    """Return LSF's requests for memory and a GPU. The user's own directives for memory take their place."""
+    directives = []
+    if not any(directive.startswith("-M") for directive in section.directives):
+        directives.append(f"-M {megabytes}MB")
+    # A limit reserves nothing. Without `/host`, some sites would reserve this much for each core.
+    if not any("rusage[" in directive and "mem=" in directive for directive in section.directives):
+        directives.append(f'-R "rusage[mem={megabytes}MB/host]"')
+    if section.gpu:
+        directives.append('-gpu "num=1"')
+    return directives
