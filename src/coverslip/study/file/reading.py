@@ -3,7 +3,7 @@
 import reprlib
 import tomllib
 import typing
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,14 +12,25 @@ from pydantic import BaseModel, ValidationError
 from coverslip.errors import InputError
 from coverslip.study.file.presets import PRESETS
 from coverslip.study.file.sections import Study
+from coverslip.study.file.unused_keys import APPLIED_KEYS, Key, ignored_keys, unused_keys
 from coverslip.text import nearest
 
 S = TypeVar("S", bound=BaseModel)
 MAX_STUDY_BYTES = 1_000_000
+# Stands in for a study that is too faulty to say what its models are. It has no optional model.
+_PLAINEST_STUDY = {
+    "out": "out",
+    "cohort": {"table": "table.csv", "patient": "patient", "slides": "slides"},
+    "outcome": {"label": "label"},
+}
 
 
-def read_study(path: Path | str) -> Study:
-    """Paths in the file are relative to it."""
+def read_study(path: Path | str, *, may_apply_model: bool = True) -> Study:
+    """Return the study that a file describes. Paths in the file are relative to it.
+
+    A key that no model of the study would read is refused. With `may_apply_model`, those that `validate` reads for a
+    saved model are let pass.
+    """
     path = Path(path)
     try:
         if path.stat().st_size > MAX_STUDY_BYTES:
@@ -31,10 +42,19 @@ def read_study(path: Path | str) -> Study:
         raise InputError(
             f"{path.name} is not valid TOML in UTF-8: {error}. Text needs straight quotes, and paths need / not \\."
         ) from error
+    typed = [(section, name) for section, keys in values.items() if isinstance(keys, dict) for name in keys]
     for section, defaults in PRESETS.get(str(values.get("preset")), {}).items():
-        if isinstance(own := values.get(section, {}), dict):
-            values[section] = defaults | own
-    return validated(Study, values, path.name, path.parent)
+        if isinstance(stated := values.get(section, {}), dict):
+            values[section] = defaults | stated
+    study = validated(Study, values, path.name, path.parent)
+    problems = [
+        f"{path.name}: `{name}` under [{section}] would do nothing: {explanation}"
+        for (section, name), explanation in ignored_keys(study, typed).items()
+        if not (may_apply_model and (section, name) in APPLIED_KEYS)
+    ]
+    if problems:
+        raise InputError("\n".join(problems))
+    return study
 
 
 def validated(kind: type[S], values: Mapping[str, Any], source: str, folder: Path | None = None) -> S:
@@ -43,9 +63,23 @@ def validated(kind: type[S], values: Mapping[str, Any], source: str, folder: Pat
         return kind.model_validate(values, context={"folder": folder or Path()}, strict=None if folder else False)
     except ValidationError as error:
         problems: dict[tuple[str, ...], str] = {}
+        unused = _unused_once_corrected(values, error) if kind is Study else ()
         for fault in sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden"):
-            problems.setdefault(*_explain(kind, fault))
+            problems.setdefault(*_explain(kind, fault, unused))
         raise InputError("\n".join(f"{source}: {problem}" for problem in problems.values())) from error
+
+
+def _unused_once_corrected(values: Mapping[str, Any], error: ValidationError) -> Collection[Key]:
+    """Return the keys that would do nothing in a refused study, so that no advice points to one."""
+    faulty = {fault["loc"][:2] for fault in error.errors() if fault["loc"]}
+    sound = {name: value for name, value in values.items() if (name,) not in faulty}
+    for section, keys in sound.items():
+        if isinstance(keys, dict):
+            sound[section] = {name: value for name, value in keys.items() if (section, name) not in faulty}
+    try:
+        return unused_keys(Study.model_validate(sound))
+    except ValidationError:
+        return unused_keys(Study.model_validate(_PLAINEST_STUDY))
 
 
 def _sections(kind: type[BaseModel]) -> dict[str, type[BaseModel]]:
@@ -58,7 +92,7 @@ def _sections(kind: type[BaseModel]) -> dict[str, type[BaseModel]]:
     }
 
 
-def _explain(root: type[BaseModel], fault: Any) -> tuple[tuple[str, ...], str]:
+def _explain(root: type[BaseModel], fault: Any, unused: Collection[Key]) -> tuple[tuple[str, ...], str]:
     if not fault["loc"]:
         return (), f"{fault['ctx']['error']}."
     kind, name = root, str(fault["loc"][0])
@@ -75,12 +109,23 @@ def _explain(root: type[BaseModel], fault: Any) -> tuple[tuple[str, ...], str]:
     is_section = name in _sections(kind) and not inside
     place = f"[{name}]" if is_section else f"`{name}`" + (f" under [{'.'.join(inside)}]" if inside else "")
     if fault["type"] == "extra_forbidden":
-        homes = [f"under [{section}]" for section, own in _sections(root).items() if name in own.model_fields]
-        homes += ["at the top, before any section"] if name in root.model_fields else []
-        hint = f" It belongs {homes[0]}." if homes else nearest(name, kind.model_fields)
-        return (*inside, name), f"{place} is not a known key.{hint or ' Known keys: ' + ', '.join(kind.model_fields)}"
+        usable = [known for known in kind.model_fields if (*inside, known) not in unused]
+        return (*inside, name), f"{place} is not a known key.{_advice(root, name, usable, unused)}"
     if fault["type"] == "missing":
         return (*inside, name), f"{place} is missing. {kind.model_fields[name].description or ''}".strip()
     if fault["type"] == "value_error":
         return (*inside, name), f"{place}: {fault['ctx']['error']}."
     return (*inside, name), f"{place} is {reprlib.repr(fault['input'])}. {fault['msg'].replace('Input', 'It')}."
+
+
+def _advice(root: type[BaseModel], name: str, usable: list[str], unused: Collection[Key]) -> str:
+    """Return where an unknown key belongs, or else what may have been meant among the `usable` keys of its section."""
+    sections = [section for section, kind in _sections(root).items() if name in kind.model_fields]
+    homes = [f"under [{section}]" for section in sections if (section, name) not in unused]
+    if name in root.model_fields:
+        homes.append("at the top, before any section")
+    if homes:
+        return f" It belongs {', or '.join(homes)}."
+    if sections or not usable:
+        return " No model of this study has such a setting. Remove it."
+    return nearest(name, usable) or f" Known keys: {', '.join(usable)}"
