@@ -9,7 +9,7 @@ from cohorts import write_bag
 from coverslip import InputError
 from coverslip.cohort.bags import Bag
 from coverslip.store.atomic import replacing, replacing_folder
-from coverslip.store.features import describe, require_finite
+from coverslip.store.features import describe
 from coverslip.store.keys import digest
 from coverslip.store.table_writer import write_csv
 
@@ -53,16 +53,23 @@ def test_other_tools_files_give_their_features(tmp_path, name, write, origin):
     [
         ("a.h5", lambda path: write_bag(path, np.zeros(0)), "no tiles"),
         ("a.h5", lambda path: write_bag(path, FEATURES, COORDS[1:]), "599 coordinates"),
-        ("a.h5", lambda path: write_bag(path, FEATURES * np.nan), "NaN"),
         ("a.h5", lambda path: path.write_bytes(b"half"), "cannot be read"),
-        ("a.pt", lambda path: torch.save(FEATURES, path), "could run code"),
+        ("a.pt", lambda path: torch.save(range(3), path), "could run code"),
         ("a.npy", lambda path: np.save(path, np.array([{}])), "not an array of numbers"),
     ],
 )
 def test_an_unusable_file_gives_its_reason(tmp_path, name, write, cause):
     write(tmp_path / name)
     with pytest.raises(InputError, match=cause):
-        require_finite(describe(tmp_path / name).path)
+        describe(tmp_path / name)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 1e30, 1e300])
+def test_a_scan_finds_one_value_that_no_model_can_use(tmp_path, value):
+    features = FEATURES.astype(np.float64)
+    features[333, 1] = value
+    np.save(tmp_path / "a.npy", features)
+    assert not describe(tmp_path / "a.npy").is_finite
 
 
 def test_a_newer_format_is_refused(tmp_path):

@@ -9,6 +9,7 @@ import numpy as np
 
 from coverslip.errors import InputError
 from coverslip.store.features import FeatureFile, open_matrix
+from coverslip.store.keys import digest
 
 CHUNK_TILES = 8192
 
@@ -22,6 +23,8 @@ class Bag:
     def __post_init__(self) -> None:
         for first, *others in self.slides:
             for other in others:
+                if first.is_slide_vector and other.is_slide_vector:
+                    continue
                 if first.grid is None or (first.grid, first.tiles) != (other.grid, other.tiles):
                     fault = "different coordinates" if first.grid and other.grid else "no coordinates to compare"
                     raise InputError(
@@ -39,8 +42,13 @@ class Bag:
 
     @cached_property
     def key(self) -> str:
-        """Changes when the contents do, and not when the files move."""
-        return "/".join("+".join(file.fingerprint for file in files) for files in self.slides)
+        """Changes when any value does, and not when the files are moved, copied or saved in another format."""
+        return "/".join("+".join(_content(file) for file in files) for files in self.slides)
+
+    @cached_property
+    def grid_key(self) -> str:
+        """Changes when the tiles' coordinates or their side do. A map depends on this as well as on `key`."""
+        return digest([(files[0].grid, files[0].side) for files in self.slides])
 
     def chunks(self) -> Iterator[np.ndarray]:
         """All tiles as float32, a bounded number at a time."""
@@ -74,6 +82,11 @@ class Bag:
                     return np.array(matrix[row])
             row -= file.tiles
         raise IndexError("The bag has no such tile.")
+
+
+def _content(file: FeatureFile) -> str:
+    assert file.content, "Only a file that has been scanned can identify a result."
+    return file.content
 
 
 def _read_rows(file: FeatureFile, rows: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from coverslip.cohort.case_mix import traits
 from coverslip.cohort.matching import Match
 from coverslip.evaluation.cross_validation import Fitted
 from coverslip.learners.learner import PATHOMICS
+from coverslip.store.features import FeatureFile
 from coverslip.store.keys import digest
 from coverslip.study.planning.description import outcome_traits
 from coverslip.study.planning.inventory import Inventory
@@ -41,24 +43,30 @@ def _nuclei_folder(name: str) -> Path | None:
 
 
 def marks_of(inventory: Inventory, matches: list[Match]) -> list[dict[str, str]]:
-    """For each slide, digests that would show it or its patient again, by what each would show."""
+    """For each slide, digests that would show it or its patient again, by what each would show.
+
+    A feature file has two. Samples of its bytes show it even after a small repair, and its matrix shows it in any
+    format. A file that has not been scanned has neither.
+    """
     images = {file.key: file.fingerprint for file in inventory.slides}
-    found = []
+    marks = []
     for match in matches:
-        own = {"this patient id": ("patient", match.patient), "a slide of this name": ("slide", match.key)}
-        if match.key in images:
-            own["this image"] = "file", images[match.key]
+        signs: dict[str, tuple[str, str | None]] = {
+            "this patient id": ("patient", match.patient),
+            "a slide of this name": ("slide", match.key),
+            "this image": ("file", images.get(match.key)),
+        }
         for name, files in inventory.features.items():
-            own[f"this {name} file"] = "file", files[match.key].fingerprint
-        found.append({what: digest(*value) for what, value in own.items()})
-    return found
+            signs[f"this {name} file"] = ("file", files[match.key].fingerprint)
+            signs[f"these {name} features"] = ("matrix", files[match.key].content)
+        marks.append({what: digest(kind, value) for what, (kind, value) in signs.items() if value is not None})
+    return marks
 
 
 def _about(plan: Plan, final: Fitted) -> dict[str, Any]:
     """The effective settings. Paths and ids are left out, since reports and models are passed around."""
     settings = plan.study.model_dump(exclude={"pairs": True, "cluster": True, "cohort": {"where"}})
     settings["validation"]["holdout"] = plan.study.validation.holdout and plan.study.validation.holdout.column
-    files = {name: next(iter(own.values())) for name, own in plan.inventory.features.items()}
     versions = {}
     for name in _LIBRARIES:
         with contextlib.suppress(metadata.PackageNotFoundError):
@@ -66,13 +74,18 @@ def _about(plan: Plan, final: Fitted) -> dict[str, Any]:
     return _without_paths(settings) | {
         "heads": heads_of(plan.study),
         "feature_sets": feature_sets(plan.study),
-        "features": {name: {"width": file.width} | file.origin for name, file in files.items()},
+        "features": {name: _traits_of(files.values()) for name, files in plan.inventory.features.items()},
         "final_fits": {
             name: {key: value for key, value in notes.items() if len(str(value)) < _LONGEST_NOTE}
             for name, notes in final.notes.items()
         },
         "versions": versions,
     }
+
+
+def _traits_of(files: Iterable[FeatureFile]) -> dict[str, Any]:
+    """Return all that any file of a set states. They are known to agree, but some may state less than others."""
+    return {trait: value for file in files for trait, value in file.traits.items()}
 
 
 def _without_paths(value: Any) -> Any:

@@ -12,9 +12,17 @@ from coverslip.learners.learner import PATHOMICS
 from coverslip.runtime.workers import Failure
 from coverslip.store.features import FEATURE_SUFFIXES, FeatureFile
 from coverslip.study.applying.frozen import difference, extractable
-from coverslip.study.extraction.feature_headers import read_feature_files
+from coverslip.study.extraction.feature_headers import read_feature_files, refused_unless_finite
 from coverslip.study.extraction.survey import whole_slides
-from coverslip.study.planning.inventory import Inventory, is_wanted, match_files, with_surveyed, without_namesakes
+from coverslip.study.planning.inventory import (
+    Inventory,
+    drop_duplicate_slides,
+    is_wanted,
+    match_files,
+    require_one_kind,
+    with_surveyed,
+    without_namesakes,
+)
 from coverslip.study.saved_model import SavedModel
 
 
@@ -51,7 +59,11 @@ def gather(
         inventory = inventory.without(
             {key: faults.get(key, f"it has no {name} file") for key in names if key not in files}
         )
-    return with_surveyed(inventory, slides, mpp, overrule_mpp, slide, clinical) if slides else inventory
+        # They may differ in something that the model does not record, and then some of them cannot suit it.
+        require_one_kind(name, [files[match.key] for match in inventory.matches])
+    if slides:
+        inventory = with_surveyed(inventory, slides, mpp, overrule_mpp, slide, clinical)
+    return drop_duplicate_slides(inventory) if clinical else inventory
 
 
 def _by_member(
@@ -60,8 +72,10 @@ def _by_member(
     """The files of each feature set by slide, and for each slide the last fault among its other files."""
     found: dict[str, dict[Path, FeatureFile]] = defaultdict(dict)
     faults = {}
-    files = read_feature_files(paths, "Reading feature files", scan=True, unless=PATHOMICS)  # It has undefined values.
-    for path, file in zip(paths, files, strict=True):
+    files = read_feature_files(paths, "Reading feature files", scan=True)
+    for path, result in zip(paths, files, strict=True):
+        has_undefined_values = isinstance(result, FeatureFile) and result.origin.get("encoder") == PATHOMICS
+        file = result if has_undefined_values else refused_unless_finite(result)
         if isinstance(file, Failure):
             faults[slide_key(path.name)] = file.reason
             continue

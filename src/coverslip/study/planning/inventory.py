@@ -3,7 +3,7 @@
 import dataclasses
 import fnmatch
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +16,7 @@ from coverslip.errors import InputError
 from coverslip.learners.learner import PATHOMICS
 from coverslip.runtime.workers import Failure
 from coverslip.store.features import FEATURE_SUFFIXES, FeatureFile
-from coverslip.study.extraction.feature_headers import read_feature_files
+from coverslip.study.extraction.feature_headers import read_feature_files, refused_unless_finite
 from coverslip.study.extraction.survey import OK, SlideFile, survey_slides, whole_slides
 from coverslip.study.file.cohort import CohortSection
 from coverslip.text import some
@@ -42,7 +42,7 @@ class Inventory:
         """With newer knowledge of the slide files. A slide stays if any file of its name can be used."""
         usable = [file for file in slides if file.status == OK]
         keys, lost = {file.key for file in usable}, [file for file in slides if file.status != OK]
-        spare = [Exclusion("slide", str(file.path), file.reason) for file in lost if file.key in keys]
+        spare = [Exclusion("slide", file.path.name, file.reason) for file in lost if file.key in keys]
         inventory = dataclasses.replace(
             self, slides=usable, excluded=self.excluded + spare, refused=(*self.refused, *lost)
         )
@@ -57,7 +57,8 @@ def take_inventory(
 ) -> Inventory:
     """A slide counts only if every feature set has it, so that all models meet the same patients.
 
-    With `scan`, every value of the ready-made features is read, to find any that is not a number.
+    With `scan`, every value of the ready-made features is read, to identify each file and to find any NaN. Without it
+    the files cannot be trained on.
     """
     paths = whole_slides([cohort.slides]) if use_slides and cohort.slides else []
     if use_slides and not paths:
@@ -68,10 +69,10 @@ def take_inventory(
     paths, namesakes = without_namesakes(paths, cohort.slide_pattern)
     inventory = Inventory(matches, [], {}, excluded + namesakes)
     for name, own in found.items():
-        inventory = _with_features(inventory, name, own, scan and name != PATHOMICS)  # It has undefined values.
+        inventory = _with_features(inventory, name, own, scan)
     if use_slides:
         inventory = with_surveyed(inventory, paths, cohort.mpp, cohort.overrule_mpp, cohort.slide, clinical)
-    return _without_twins(inventory)
+    return drop_duplicate_slides(inventory)
 
 
 def match_files(
@@ -109,29 +110,34 @@ def without_namesakes(paths: list[Path], pattern: str | None) -> tuple[list[Path
     """A pattern such as `*.jpg` may tell a slide from another file of its name."""
     wanted = {slide_key(path.name) for path in paths if is_wanted(path, pattern)}
     others = {path for path in paths if slide_key(path.name) in wanted and not is_wanted(path, pattern)}
-    excluded = [Exclusion("slide", str(path), f"its name does not match {pattern}") for path in sorted(others)]
+    excluded = [Exclusion("slide", path.name, f"its name does not match {pattern}") for path in sorted(others)]
     return [path for path in paths if path not in others], excluded
 
 
 def _with_features(inventory: Inventory, name: str, paths: Mapping[str, Path], scan: bool) -> Inventory:
     keys = [match.key for match in inventory.matches if match.key in paths]
     results = read_feature_files([paths[key] for key in keys], f"Reading {name} files", scan=scan)
+    if name != PATHOMICS:  # It has undefined values.
+        results = [refused_unless_finite(result) for result in results]
     files = {key: own for key, own in zip(keys, results, strict=True) if not isinstance(own, Failure)}
     reasons = {match.key: f"it has no file in {name}" for match in inventory.matches if match.key not in paths}
     reasons |= {key: own.reason for key, own in zip(keys, results, strict=True) if isinstance(own, Failure)}
-    _require_one_kind(name, list(files.values()))
+    require_one_kind(name, list(files.values()))
     return dataclasses.replace(inventory, features=inventory.features | {name: files}).without(reasons)
 
 
-def _require_one_kind(name: str, files: list[FeatureFile]) -> None:
-    for trait in dict.fromkeys(["width", *(trait for file in files for trait in file.origin)]):
-        values = [(file.origin | {"width": file.width}).get(trait) for file in files]
-        example = {str(value): file.path.name for value, file in zip(values, files, strict=True) if value is not None}
-        if len(example) > 1:
+def require_one_kind(name: str, files: list[FeatureFile]) -> None:
+    """Refuse a feature set whose files differ in width, or state different encoders or scales."""
+    examples: dict[str, dict[str, str]] = defaultdict(dict)  # By trait, a file for each of its values.
+    for file in files:
+        for trait, value in file.traits.items():
+            examples[trait].setdefault(str(value), file.path.name)
+    for trait, file_by_value in examples.items():
+        if len(file_by_value) > 1:
             raise InputError(
                 f"The files of {name} differ in {trait}: "
-                f"{some(f'{value} in {file}' for value, file in example.items())}. "
-                "One folder must hold one encoder's features, at one scale."
+                f"{some(f'{value} in {file}' for value, file in file_by_value.items())}. "
+                "One folder must hold one encoder's features, at one scale. Extract the odd ones again, or remove them."
             )
 
 
@@ -155,13 +161,35 @@ def with_surveyed(
     return inventory.without(dict.fromkeys(absent, "it has features but no slide")).with_slides(survey_slides(files))
 
 
-def _without_twins(inventory: Inventory) -> Inventory:
-    """One image under two patients would be on both sides of a fold, and nothing says whose it is."""
-    prints = {file.key: file.fingerprint for file in inventory.slides}
-    prints = prints or {key: file.fingerprint for key, file in next(iter(inventory.features.values()), {}).items()}
+def drop_duplicate_slides(inventory: Inventory) -> Inventory:
+    """Return the inventory without the slides whose image, or whose matrix in any feature set, is another's.
+
+    A patient's copy counts once. One slide under two patients would be on both sides of a fold, and nothing says whose
+    it is, so both lose it.
+    """
+    inventory = _without_copies(inventory, {file.key: file.fingerprint for file in inventory.slides})
+    for name, files in inventory.features.items():
+        remaining = {match.key: files[match.key] for match in inventory.matches}
+        inventory = _without_copies(inventory, _contents_of_possible_copies(name, remaining))
+    return inventory
+
+
+def _contents_of_possible_copies(name: str, files: Mapping[str, FeatureFile]) -> dict[str, str]:
+    """Return, by slide, the digest of each matrix that begins as another does. Only those need be read whole."""
+    beginnings = Counter(file.first_rows for file in files.values())
+    suspects = {key: file for key, file in files.items() if beginnings[file.first_rows] > 1}
+    unscanned = {key: file.path for key, file in suspects.items() if not file.content}
+    scans = read_feature_files(list(unscanned.values()), f"Comparing {name} files", scan=True)
+    suspects |= {key: scan for key, scan in zip(unscanned, scans, strict=True) if not isinstance(scan, Failure)}
+    return {key: file.content for key, file in suspects.items() if file.content}
+
+
+def _without_copies(inventory: Inventory, identities: Mapping[str, str]) -> Inventory:
+    """Return the inventory without copies, which are slides whose keys have the same one of `identities`."""
     copies = defaultdict(list)
     for match in inventory.matches:
-        copies[prints[match.key]].append(match)
+        if match.key in identities:
+            copies[identities[match.key]].append(match)
     reasons: dict[str, str] = {}
     for first, *others in (twins for twins in copies.values() if len(twins) > 1):
         reasons |= {match.key: f"it is a copy of {first.name}" for match in others}
