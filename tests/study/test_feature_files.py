@@ -110,6 +110,22 @@ def test_a_grid_key_follows_the_coordinates_and_the_side_alone(tmp_path):
     assert len({grid_key("c.h5", 0, coords, 512), grid_key("d.h5", 0, moved, 512), grid_key("e.h5", 0, coords, 1)}) == 3
 
 
+def test_a_glance_reads_only_the_ends_of_coordinates_that_are_stored_tile_by_tile(tmp_path):
+    features = features_of(0, 1000)
+    coords = 512.0 * np.indices((25, 40)).reshape(2, -1).T
+    plain = bag_of(write_bag(tmp_path / "plain.h5", features, coords))
+    with h5py.File(tmp_path / "chunked.h5", "w") as file:
+        file.create_dataset("features", data=features, chunks=(1, 8))
+        file.create_dataset("coords", data=coords, chunks=(1, 2))
+    chunked = bag_of(tmp_path / "chunked.h5")
+    assert (chunked.key, chunked.grid_key) == (plain.key, plain.grid_key)
+    with h5py.File(tmp_path / "chunked.h5", "r+") as file:
+        file["coords"][500] = np.nan
+    glances = read_feature_files([tmp_path / "plain.h5", tmp_path / "chunked.h5"], "Reading", scan=False)
+    assert glances[0].grid == glances[1].grid
+    assert "NaN" in read_feature_files([tmp_path / "chunked.h5"], "Reading", scan=True)[0].reason
+
+
 def test_a_file_is_read_once_for_each_version_of_the_reader(tmp_path, files_read, monkeypatch):
     path = write_bag(tmp_path / "a.h5", features_of(0))
     assert bag_of(path).key == bag_of(path).key

@@ -30,7 +30,7 @@ READER_VERSION = 2
 
 _FIRST_ROWS = 4
 """A glance reads so many rows, which is enough to tell nearly all files apart."""
-_BLOCK_VALUES = 1 << 21
+_BLOCK_VALUES = 1 << 18
 """A scan takes about so many values at a time, so that they are still in the processor's cache when they are hashed."""
 _LARGEST_VALUE = 1e18
 """The square of a larger value would overflow in float32."""
@@ -184,14 +184,13 @@ def scanned(file: FeatureFile, on_progress: Callable[[float], None] = lambda sha
     """Return the file's description after one pass over all its values and coordinates."""
     hashed = hashlib.sha256()
     is_finite = True
-    block_rows = math.ceil(_BLOCK_VALUES / file.width)
+    rows_read = 0
     with _opened(file.path) as (stored, hdf5):
-        matrix = _as_matrix(stored)
-        for start in range(0, file.tiles, block_rows):
-            block = _as_models_see(matrix[start : start + block_rows])
+        for block in map(_as_models_see, _blocks(_as_matrix(stored))):
             hashed.update(block.data)
             is_finite = is_finite and _is_finite(block)
-            on_progress(start / file.tiles)
+            rows_read += len(block)
+            on_progress(rows_read / file.tiles)
         grid = grid_of(hdf5, whole=True) if hdf5 and file.grid else None
     return dataclasses.replace(
         file,
@@ -200,6 +199,13 @@ def scanned(file: FeatureFile, on_progress: Callable[[float], None] = lambda sha
         content=digest(file.tiles, file.width, hashed.hexdigest()),
         fingerprint=fingerprint(file.path),
     )
+
+
+def _blocks(matrix: Matrix) -> Iterator[np.ndarray]:
+    rows = math.ceil(_BLOCK_VALUES / matrix.shape[1])
+    if isinstance(matrix, Rows):
+        return matrix.blocks(rows)
+    return (matrix[start : start + rows] for start in range(0, len(matrix), rows))
 
 
 def _require_features(path: Path, stored: Matrix) -> None:

@@ -12,9 +12,9 @@ import numpy as np
 from coverslip.errors import InputError
 from coverslip.store.hdf5_features import STAMP_MATRIX, Hdf5Features, Rows, open_hdf5_features, plain_attributes
 
-END_TILES = 128
+END_TILES = 64
 """A glance at a file takes so many coordinates from each of its ends."""
-_MOST_CHUNKS_AT_A_GLANCE = 2 * END_TILES
+_MOST_CHUNKS_AT_A_GLANCE = 256
 """CLAM and TRIDENT store each tile's coordinates in a chunk of its own, which makes reading all of them slow."""
 _MICRONS = ("um", "µm", "μm", "micron", "microns")
 _PIXELS = ("px", "pixel", "pixels")
@@ -110,8 +110,10 @@ def _read_coords(file: Hdf5Features, whole: bool) -> np.ndarray:
 
 
 def _rows_to_check(stored: Rows, whole: bool) -> np.ndarray:
-    if whole or stored.chunk_count <= _MOST_CHUNKS_AT_A_GLANCE or len(stored) <= 2 * END_TILES:
+    if stored.chunk_count <= _MOST_CHUNKS_AT_A_GLANCE or len(stored) <= 2 * END_TILES:
         return stored[:]
+    if whole:
+        return np.concatenate(list(stored.blocks(_MOST_CHUNKS_AT_A_GLANCE)))
     return np.concatenate([stored[:END_TILES], stored[-END_TILES:]])
 
 

@@ -50,6 +50,16 @@ class Rows:
         span = self.dataset[(*self._batch, slice(stored_rows[0], stored_rows[-1] + 1))]
         return span[stored_rows - stored_rows[0]]
 
+    def blocks(self, rows: int) -> Iterator[np.ndarray]:
+        """Give all the rows, at least so many at a time, and in whole chunks so that none is decompressed twice.
+
+        Where each row is a chunk of its own, HDF5 reads short spans two or three times as fast as one long one.
+        """
+        chunk_rows = self.dataset.chunks[len(self._batch)] if self.dataset.chunks else 1
+        step = chunk_rows * math.ceil(rows / chunk_rows)
+        for start in range(0, len(self), step):
+            yield self[start : start + step]
+
     @property
     def chunk_count(self) -> int:
         """The number of separate reads that all the rows take."""
