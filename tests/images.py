@@ -41,3 +41,35 @@ def damage_tiles(path, indices):
         for offset, count in spans:
             file.seek(offset + count // 2)
             file.write(b"\xff\xd9" * (count // 4))
+
+
+def empty_tiles(path, page, indices):
+    """Give these tiles a length of zero."""
+    with tifffile.TiffFile(path, mode="r+") as file:
+        counts = file.pages[page].tags["TileByteCounts"]
+        counts.overwrite([0 if index in indices else count for index, count in enumerate(counts.value)])
+    return path
+
+
+def write_channels(path, pixels, **channels):
+    """An OME-TIFF at 0.5 µm/px with a page for each channel. `channels` are their attributes, such as `Name`."""
+    metadata = {"axes": "CYX", "PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5, "Channel": channels}
+    tifffile.imwrite(path, pixels.transpose(2, 0, 1), photometric="minisblack", tile=(128, 128), metadata=metadata)
+    return path
+
+
+def label_picture(paper=(235, 232, 225), ink=(25, 25, 30), side=384):
+    """A photograph of a printed label."""
+    pixels = np.full((384, 384, 3), paper, np.uint8)
+    for line, text in enumerate(["DOE, Jane", "b. 1961-04-17", "S24-10577 A2"]):
+        cv2.putText(pixels, text, (20, 80 + 70 * line), cv2.FONT_HERSHEY_SIMPLEX, 1.2, ink, 2, cv2.LINE_AA)
+    noisy = pixels + np.random.default_rng(0).normal(0, 3, pixels.shape)
+    return cv2.resize(noisy.clip(0, 255).astype(np.uint8), (side, side), interpolation=cv2.INTER_AREA)
+
+
+def macro_picture():
+    """A photograph of a whole glass slide: its label, and a section."""
+    pixels = np.full((384, 1152, 3), 243, np.uint8)
+    pixels[:, :384] = label_picture()
+    pixels[40:340, 600:900] = cv2.resize(tissue(), (300, 300), interpolation=cv2.INTER_AREA)
+    return pixels

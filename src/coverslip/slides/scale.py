@@ -14,15 +14,22 @@ class NoScale(InputError):
     """Neither the file nor the user gives a believable scale."""
 
 
-def decide_scale(reader: Reader, stated: float | None) -> tuple[float, str]:
-    """The level-0 µm/px and where it came from. `stated` serves only a file with no believable scale of its own."""
-    doubt = _doubt(reader)
-    if reader.mpp and not doubt:
-        return sum(reader.mpp) / 2, "header"
+def header_scale(reader: Reader) -> float | None:
+    """Return the level-0 µm/px that the header states, if it is believable."""
+    return sum(reader.mpp) / 2 if reader.mpp and not _doubt(reader) else None
+
+
+def decide_scale(reader: Reader, stated: float | None, *, overrule: bool = False) -> tuple[float, str]:
+    """Return the level-0 µm/px and where it came from. A believable header beats `stated`, unless it is overruled."""
+    if overrule and stated is None:
+        raise NoScale("`overrule_mpp` is set, but no `mpp` is given to use in place of its header's.")
+    in_header = header_scale(reader)
+    if in_header and (not overrule or stated == in_header):
+        return in_header, "header"
     if stated is None:
         raise NoScale(
-            f"it has no usable scale: {doubt}. Set `mpp` under a study's [cohort], to a number or to a column of the "
-            "table. For `extract` or `predict`, pass --slide-mpp."
+            f"it has no usable scale: {_doubt(reader)}. Set `mpp` under a study's [cohort], to a number or to a column "
+            "of the table. For `extract` or `predict`, pass --slide-mpp."
         )
     if not STATED_MPP[0] <= stated <= STATED_MPP[1]:
         raise NoScale(f"the scale given for it, {stated:g}, is not in µm/px (40× is about 0.25, and 20× about 0.5).")

@@ -13,6 +13,7 @@ import numpy as np
 
 from coverslip.slides.reader import Reader, UnreadableRegion
 from coverslip.slides.resize import Filter, resize
+from coverslip.slides.scale import header_scale
 
 MAX_UNREADABLE = 0.05
 """The share of a slide that may be corrupt before the whole slide is refused."""
@@ -45,6 +46,11 @@ class Slide:
         base = reader.levels[0]
         self.path, self.mpp, self.mpp_source, self.series = path, mpp, mpp_source, reader.series
         self.scanner, self.has_profile = reader.scanner, reader.has_profile
+        self.header_mpp = header_scale(reader)
+        self.corrections = reader.corrections
+        self.is_small = reader.is_small
+        self.is_tiled = reader.is_tiled
+        self.has_pyramid = len(reader.levels) > 1
         self.size = base.width, base.height
         self.bounds: Box = reader.bounds or (0, 0, base.width, base.height)
         self._reader = reader
