@@ -14,6 +14,7 @@ from coverslip.errors import InputError
 from coverslip.slides import Overview, Slide
 from coverslip.slides.annotations import REGION_SUFFIXES, read_regions, valid_area
 from coverslip.tissue import clam
+from coverslip.tissue.false_colours import require_true_colours
 from coverslip.tissue.files import write_tissue
 from coverslip.tissue.glass import (
     stained,
@@ -64,9 +65,7 @@ def find_tissue(
 
     A supplied mask, which is an image or a file of outlines, replaces both the rule and quality control.
     """
-    overview = _overview(slide, clam.DOWNSAMPLE * slide.mpp if rule == "clam" else OVERVIEW_MPP)
-    if reason := why_not_brightfield(overview):
-        raise InputError(f"{slide.path.name} is not a brightfield H&E image: {reason}. Supply its H&E scan instead.")
+    overview = checked_overview(slide, clam.DOWNSAMPLE * slide.mpp if rule == "clam" else OVERVIEW_MPP)
     if supplied_mask is not None:
         usable, mask, artefacts = _as_supplied(slide, overview, supplied_mask)
     elif rule == "clam":
@@ -79,6 +78,15 @@ def find_tissue(
     picture = draw_decision(overview, usable, artefacts, shares, regions)
     outlines = {name: trace(part, overview) for name, part in artefacts.items() if shares[name]}
     return Tissue(usable, usable.area * slide.mpp**2 / 1e6, shares, picture, outlines)
+
+
+def checked_overview(slide: Slide, mpp: float = OVERVIEW_MPP) -> Overview:
+    """Return the slide at about `mpp`. Raise `InputError` unless it is a brightfield image in its true colours."""
+    overview = _overview(slide, mpp)
+    if reason := why_not_brightfield(overview):
+        raise InputError(f"{slide.path.name} is not a brightfield H&E image: {reason}. Supply its H&E scan instead.")
+    require_true_colours(slide, overview)
+    return overview
 
 
 def _overview(slide: Slide, mpp: float) -> Overview:

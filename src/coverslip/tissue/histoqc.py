@@ -18,7 +18,7 @@ def histoqc_mask(folder: Path, slide_path: Path) -> Path:
         if path.is_file():
             return path
     raise InputError(
-        f"{slide_path.name} has no HistoQC mask: {folder / slide_path.name / name} does not exist. "
+        f"{slide_path.name} has no HistoQC mask: {folder.name}/{slide_path.name}/{name} does not exist. "
         "Run HistoQC on this slide, under this file name."
     )
 
@@ -32,8 +32,8 @@ def read_mask(path: Path, slide: Slide, overview: Overview) -> np.ndarray:
     step_x, step_y = frame_width / width, frame_height / height
     if abs(step_x / step_y - 1) > 0.01 + 2 / min(width, height):
         raise InputError(
-            f"{path} is {width} × {height} px, which is not the shape of its slide ({frame_width} × {frame_height}). "
-            "Supply a mask of this whole slide."
+            f"{path.name} is {width} × {height} px, which is not the shape of its slide "
+            f"({frame_width} × {frame_height}). Supply a mask of this whole slide."
         )
     # Each overview pixel takes the mask pixel under its centre.
     rows, columns = (np.arange(length) + 0.5 for length in overview.scanned.shape)
@@ -49,6 +49,7 @@ def _read_image(path: Path) -> np.ndarray:
                 raise ValueError(f"it has over {MAX_MASK_PIXELS:,} pixels")
             return np.asarray(image.convert("L"))
     except (OSError, ValueError, Image.DecompressionBombError) as error:
+        cause = str(error).replace(str(path), path.name)  # Pillow quotes the whole path, and reasons reach the report.
         raise InputError(
-            f"{path} is not a usable mask: {error}. Supply a PNG at about 1.25×, white where usable."
+            f"{path.name} is not a usable mask: {cause}. Supply a PNG at about 1.25×, white where usable."
         ) from error
