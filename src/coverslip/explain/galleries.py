@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from coverslip.explain.painting import Frame, colour_scale, paint_squares, picture
-from coverslip.slides import open_slide
+from coverslip.slides import reopen_slide
 from coverslip.store.contents import SlideEntry
 from coverslip.store.maps import TileMap
 
@@ -40,7 +40,7 @@ def guided_path(maps: Path, place: int) -> Path:
 def map_picture(entry: SlideEntry, tile_map: TileMap) -> bytes:
     """Over the slide, or on white where a study has only its features."""
     if entry.path:
-        with open_slide(entry.path, entry.mpp) as slide:
+        with reopen_slide(entry.path, entry.mpp) as slide:
             return jpeg(picture(slide, tile_map, longest=_MAP_PIXELS))
     corner, extent = tile_map.coords.min(0), np.ptp(tile_map.coords, axis=0) + tile_map.side
     step, scale = extent.max() / _MAP_PIXELS, colour_scale(tile_map)
@@ -59,7 +59,7 @@ def extreme_tiles(maps: Iterable[tuple[SlideEntry, TileMap]], sign: int) -> Pict
     pictures = []
     for _, entry, tile_map, tile in sorted(best.values(), key=lambda own: -own[0])[:_TILES]:
         assert entry.path
-        with open_slide(entry.path, entry.mpp) as slide:
+        with reopen_slide(entry.path, entry.mpp) as slide:
             x, y = tile_map.coords[tile].tolist()
             pixels = slide.read(x, y, tile_map.side, tile_map.side, size=(_TILE_PIXELS, _TILE_PIXELS))
         pictures.append((entry.name, jpeg(pixels)))

@@ -7,7 +7,7 @@ from coverslip.evaluation.predictor import Predictor
 from coverslip.explain.galleries import guided_path, jpeg
 from coverslip.explain.gradcam import slide_grad_cam
 from coverslip.learners.learner import DENSENET
-from coverslip.slides import open_slide
+from coverslip.slides import reopen_slide
 from coverslip.store.atomic import replacing, storing
 from coverslip.store.contents import SlideEntry
 from coverslip.store.maps import write_maps
@@ -19,7 +19,7 @@ def write_grad_cam(path: Path, predictor: Predictor, entry: SlideEntry, outputs:
     assert entry.tissue
     model = next(own for own in predictor.models if own.kind == DENSENET)
     state, tissue = predictor.states[model.name], read_tissue(entry.tissue)
-    with open_slide(entry.path, entry.mpp) as slide:
+    with reopen_slide(entry.path, entry.mpp) as slide:
         found = [slide_grad_cam(model, state, predictor.target, output, slide, tissue) for output in outputs]
     with storing():
         for place, own in enumerate(found):

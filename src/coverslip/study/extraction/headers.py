@@ -16,8 +16,10 @@ Request = tuple[Path, float | None]
 _SAMPLES = 512  # Small images, which may be uncompressed and all of one size, are then read whole.
 
 
-def read_headers(requests: Sequence[Request]) -> list[Header | Failure]:
-    return remembered(_read_header, _readers(), requests, "Reading slide headers")
+def read_headers(requests: Sequence[Request], overrule_mpp: bool = False) -> list[Header | Failure]:
+    """Return the fields of each slide's `SlideFile`. With `overrule_mpp`, a stated scale beats the header's."""
+    read = functools.partial(_read_header, overrule_mpp=overrule_mpp)
+    return remembered(read, digest(_readers(), overrule_mpp), requests, "Reading slide headers")
 
 
 @functools.cache
@@ -27,14 +29,24 @@ def _readers() -> str:
     return digest([checksum(file) for file in code], version("openslide-bin"), version("tifffile"))
 
 
-def _read_header(request: Request) -> Header:
-    from coverslip.slides import open_slide
+def _read_header(request: Request, overrule_mpp: bool) -> Header:
+    from coverslip.slides import SidePicture, open_slide
+    from coverslip.slides.side_pictures import named_after
 
-    with open_slide(*request) as slide:
+    path, stated_mpp = request
+    try:
+        slide = open_slide(path, stated_mpp, overrule_mpp=overrule_mpp and stated_mpp is not None)
+    except SidePicture as error:  # Returned, so that it is remembered: a cohort may have two beside every slide.
+        return {"reason": str(error)}
+    with slide:
         first, *rest = slide_parts(slide.path)
         return {
             "mpp": slide.mpp,
             "mpp_source": slide.mpp_source,
+            "header_mpp": slide.header_mpp,
+            "corrections": sorted(correction.value for correction in slide.corrections),
+            "is_picture": slide.is_small and not slide.is_tiled,
+            "named_after": named_after(slide),
             "fingerprint": fingerprint(first, _SAMPLES) + (digest([fingerprint(own) for own in rest]) if rest else ""),
             "area_mm2": slide.bounds[2] * slide.bounds[3] * slide.mpp**2 / 1e6,
             "series": slide.series,

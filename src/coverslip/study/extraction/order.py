@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 # Raise a method's number when it gives other results, so that old and new never mix in one feature set.
 _METHODS = {"tissue": 1, "embedding": 1, "nuclei": 1, PATHOMICS: 1, PATCHES: 1}
+SCREENED = "screened"
+"""The key by which a slide's tissue record says that the slide was checked for a label and for false colours."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,7 +132,8 @@ class Job:
     def source(self, product: str) -> str:
         """A fingerprint of the inputs of `product`, which tells this slide's file from a stale one."""
         used = {"nuclei": 3, PATHOMICS: 4, PATCHES: 4 if self.order.filters_cells else 2}.get(product, 2)
-        return digest(self.file.fingerprint, self.file.mpp, self._companions[:used])
+        # A slide that needs no correction adds nothing here, so a new correction leaves its results valid.
+        return digest(self.file.fingerprint, self.file.mpp, self._companions[:used], *self.file.corrections)
 
     @cached_property
     def _companions(self) -> list[str | None]:
@@ -155,12 +158,21 @@ class Job:
 
     def tissue_measures(self) -> dict[str, Any] | None:
         """What was measured of the tissue, if the store holds this slide's."""
+        record = self._tissue_record()
+        return record["measures"] if record else None
+
+    def has_unscreened_tissue(self) -> bool:
+        """Tell whether the store holds its tissue, found without a check for a label or for false colours."""
+        record = self._tissue_record()
+        return record is not None and SCREENED not in record
+
+    def _tissue_record(self) -> dict[str, Any] | None:
         try:
             about = json.loads(self.tissue_path(".json").read_bytes())
         except (OSError, ValueError):
             return None
         whole = all(self.tissue_path(suffix).exists() for suffix in (".geojson", ".jpg"))
-        return about["measures"] if whole and about["source"] == self.source("tissue") else None
+        return about if whole and about["source"] == self.source("tissue") else None
 
     def has_nuclei(self) -> bool:
         from coverslip.nuclei import read_nuclei_metadata

@@ -13,10 +13,10 @@ from coverslip.learners.densenet.settings import PATCH_PIXELS
 from coverslip.learners.learner import PATCHES, PATHOMICS
 from coverslip.runtime import load_network
 from coverslip.runtime.progress import report_progress
-from coverslip.slides import Slide, open_slide
+from coverslip.slides import Slide, reopen_slide
 from coverslip.slides.annotations import read_regions
 from coverslip.store.atomic import replacing, storing, write_json
-from coverslip.study.extraction.order import Job
+from coverslip.study.extraction.order import SCREENED, Job
 from coverslip.study.extraction.storing import store_features
 from coverslip.tissue import Tiles, clam_grid, find_tissue, read_tissue, tile_grid
 from coverslip.tissue.stain import estimate_stains
@@ -30,7 +30,7 @@ MAX_TILES = 2_000_000
 def process_slide(job: Job) -> None:
     cv2.setNumThreads(1)  # Each thread of this worker has its own block of the slide.
     order = job.order
-    with open_slide(job.file.path, job.file.mpp) as slide:
+    with reopen_slide(job.file.path, job.file.mpp) as slide:
         tissue, missing = _tissue(job, slide), job.missing_features()
         if tissue.is_empty:
             return
@@ -68,7 +68,8 @@ def _tissue(job: Job, slide: Slide) -> MultiPolygon:
             draft.write_bytes(
                 cv2.imencode(".jpg", found.picture[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
             )
-        write_json(job.tissue_path(".json"), {"source": job.source("tissue"), "measures": measures})
+        record = {"source": job.source("tissue"), "measures": measures, SCREENED: True}
+        write_json(job.tissue_path(".json"), record)
     return found.usable
 
 

@@ -15,6 +15,7 @@ from coverslip.runtime.shared import require_visible
 from coverslip.runtime.workers import Failure, Workers, seats
 from coverslip.store.atomic import storing, sweep
 from coverslip.study.extraction.order import Job, Order
+from coverslip.study.extraction.screening import pixel_faults
 from coverslip.study.extraction.steps import process_slide
 from coverslip.study.extraction.survey import FAILED, OK, SlideFile
 from coverslip.text import some
@@ -75,7 +76,7 @@ def _job(order: Order, file: SlideFile, found: dict[str, tuple[Path, dict[str, P
         )
     for kind, (folder, paths) in found.items():
         if file.key not in paths:
-            raise InputError(f"{folder} has no file of its {kind}.")
+            raise InputError(f"the folder {folder.name} has no file of its {kind}. Add one named after the slide.")
     mask = override or (order.masks and histoqc_mask(order.masks, file.path))
     return Job(order, file, mask=mask, **{kind: paths[file.key] for kind, (_, paths) in found.items()})
 
@@ -84,6 +85,7 @@ def carry_out(order: Order, jobs: Sequence[Job], refused: Sequence[SlideFile] = 
     """The jobs with their final status. The store records them, and the files that were `refused` earlier."""
     store = order.store
     store.prepare()
+    jobs = _screened(jobs)
     waiting = [job for job in jobs if job.file.status == OK and not job.is_done() and not _is_blank(job)]
     if waiting and not store.is_writable:
         raise InputError(f"{store.root} is read-only, and lacks {len(waiting)} of the slides. Choose another store.")
@@ -100,6 +102,16 @@ def carry_out(order: Order, jobs: Sequence[Job], refused: Sequence[SlideFile] = 
     return finished
 
 
+def _screened(jobs: Sequence[Job]) -> list[Job]:
+    """Set aside labels and slides in false colours whose results are in the store, which would let them pass."""
+    stored = [job.file for job in jobs if job.file.status == OK and job.has_unscreened_tissue()]
+    faults = pixel_faults([(file.path, file.mpp) for file in stored])
+    refused = {file.path: file.set_aside(fault) for file, fault in zip(stored, faults, strict=True) if fault}
+    for file in refused.values():
+        logger.warning("%s is set aside: %s", file.name, file.reason)
+    return [dataclasses.replace(job, file=refused[job.file.path]) if job.file.path in refused else job for job in jobs]
+
+
 def _is_blank(job: Job) -> bool:
     return (job.tissue_measures() or {}).get("tissue_mm2") == 0
 
@@ -107,8 +119,9 @@ def _is_blank(job: Job) -> bool:
 def _concluded(job: Job, failure: Failure | None) -> Job:
     file = dataclasses.replace(job.file, measures=job.tissue_measures() or {}, tissue_file=job.mask)
     if file.measures.get("tissue_mm2") == 0:
+        picture = job.tissue_path(".jpg").relative_to(job.order.store.root).as_posix()
         file = file.set_aside(
-            f"no usable tissue was found. {job.tissue_path('.jpg')} shows the decision. "
+            f"no usable tissue was found. In the store, {picture} shows the decision. "
             "If it is wrong, outline the tissue in a file among `overrides`."
         )
         logger.warning("%s is set aside: %s", file.name, file.reason)
