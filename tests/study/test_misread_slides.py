@@ -80,7 +80,8 @@ def store_uncorrected_tissue(store, path):
     """A slide's tissue as it is stored by a reader that makes no corrections and screens nothing."""
     job = Job(Order(store=Store(store), tiles=TilesSection(), cells=PathomicsSection()), SlideFile(path))
     source = digest(fingerprint(path, 512), 0.5, [None, None])
-    job.order.tissue_folder.mkdir(parents=True, exist_ok=True)
+    job.order.store.prepare()
+    job.order.tissue_folder.mkdir(exist_ok=True)
     job.tissue_path(".json").write_text(json.dumps({"source": source, "measures": {"tissue_mm2": 99}}))
     job.tissue_path(".geojson").touch()
     job.tissue_path(".jpg").touch()
