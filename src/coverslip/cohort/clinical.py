@@ -4,10 +4,11 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from coverslip.cohort.ids import NearIds, listed_key
+from coverslip.cohort.reasons import cause_of
 from coverslip.cohort.row_filter import RowFilter
 from coverslip.cohort.values import Column, canonical, present
 from coverslip.errors import InputError
@@ -17,6 +18,8 @@ from coverslip.text import fold_text, nearest, some
 logger = logging.getLogger(__name__)
 
 _OWN_NAME = re.compile(r"(?:^|(?<=\. ))(?:(?!\. )[^:])+ cannot be used: ")
+# At two lines a group, a summary of exclusions then fits on a screen.
+_MAX_GROUPS = 12
 
 
 @dataclass(frozen=True)
@@ -27,11 +30,19 @@ class Exclusion:
 
 
 def by_reason(excluded: Iterable[Exclusion]) -> dict[tuple[str, str], list[str]]:
-    """The ids for each kind and reason, the commonest first. Files' names are taken out of the reasons."""
-    found = defaultdict(list)
-    for own in excluded:
-        found[own.kind, _OWN_NAME.sub("", own.reason)].append(own.id)
-    return dict(sorted(found.items(), key=lambda item: -len(item[1])))
+    """Return the ids for each kind and cause, the commonest first.
+
+    A cause leaves out rows, values and files' names. Where there are still too many, the rarest share one group, in
+    which each id is followed by its cause.
+    """
+    groups = defaultdict(list)
+    for exclusion in excluded:
+        groups[exclusion.kind, _OWN_NAME.sub("", cause_of(exclusion.reason))].append(exclusion.id)
+    ranked = sorted(groups.items(), key=lambda group: -len(group[1]))
+    summary = dict(ranked[:_MAX_GROUPS])
+    for (kind, cause), ids in ranked[_MAX_GROUPS:]:
+        summary.setdefault((kind, "of other reasons"), []).extend(f"{name} ({cause})" for name in ids)
+    return summary
 
 
 @dataclass(frozen=True)
@@ -39,6 +50,8 @@ class _Indexed:
     table: Table
     rows: dict[str, list[int]]
     """Each patient's rows, by folded id."""
+    dropped_rows: dict[int, str] = field(default_factory=dict)
+    """The reason for each row that `where` drops."""
 
 
 class Clinical:
@@ -49,6 +62,8 @@ class Clinical:
         self.patients: dict[str, str] = {}
         """Each id as it is first spelled, by folded id."""
         self.excluded: list[Exclusion] = []
+        self.dropped: dict[str, str] = {}
+        """The reason for each patient whom `where` drops, by folded id."""
         self._warned: set[str] = set()
         self._restated: dict[str, tuple[str, Mapping[str, str | None]]] = {}
         self._tables = [self._index(read_table(t, patient) if isinstance(t, Path) else t, patient) for t in tables]
@@ -88,6 +103,7 @@ class Clinical:
 
     def _keep_rows(self, name: str, rule: RowFilter) -> None:
         self.require_values(name, [*rule.only, *rule.exclude], "`where` under [cohort]")
+        reason = f"`where` wants {name} to be {rule}"
         holding = self._holding(name)
         unlisted = self.patients.keys() - {key for own in holding for key, rows in own.rows.items() if rows}
         kept = unlisted if rule.passes(Column(name, [None], [""]))[0] else set()
@@ -95,11 +111,13 @@ class Clinical:
             cells, rows = present(indexed.table.column(name)), [row for own in indexed.rows.values() for row in own]
             column = Column(name, [cells[row] for row in rows], [indexed.table.place(row) for row in rows])
             passed = dict(zip(rows, rule.passes(column), strict=True))
+            indexed.dropped_rows.update({row: reason for row in rows if not passed[row]})
             for key, own in indexed.rows.items():
                 own[:] = filter(passed.get, own)
                 kept |= {key} if own else set()
         for key in [key for key in self.patients if key not in kept]:
-            self.excluded.append(Exclusion("patient", self.patients.pop(key), f"`where` wants {name} to be {rule}"))
+            self.excluded.append(Exclusion("patient", self.patients.pop(key), reason))
+            self.dropped[key] = reason
         if not self.patients:
             raise InputError(f"No patient is left once {name!r} must be {rule}. Correct `where` under [cohort].")
 
@@ -152,6 +170,16 @@ class Clinical:
             for row in indexed.rows.get(key, [])
             if (cell := cells[row])
         ]
+
+    def listed_but_dropped(self, name: str) -> list[tuple[str, str]]:
+        """Return a column's values in the rows that `where` drops, itself or with their patient, and each reason."""
+        values = []
+        for indexed in self._holding(name):
+            cells = present(indexed.table.column(name))
+            reasons = {row: reason for key, reason in self.dropped.items() for row in indexed.rows.get(key, [])}
+            reasons |= indexed.dropped_rows
+            values += [(cell, reason) for row, reason in reasons.items() if (cell := cells[row])]
+        return values
 
     def column(self, name: str, keys: Sequence[str], slide: str | None = None, slides: Sequence[str] = ()) -> Column:
         """A value for each patient in `keys`. With a `slide` column and an id per key, only its rows count."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from coverslip.cohort.reasons import detailed
 from coverslip.cohort.values import Column, canonical
 from coverslip.errors import InputError
 from coverslip.outcomes.survival.outcome import DAYS_IN
@@ -33,8 +34,12 @@ class Times:
             return None
         if self.start:
             ends, starts = self.column.where([row]), self.start.where([row])
-            return f"the time is negative: {self.column.name} is {ends}, and {self.start.name} is later, {starts}"
-        return f"{self.column.name} is negative: {self.column.where([row])}"
+            cause = "the time is negative"
+            detail = f"{self.column.name} is {ends}, and {self.start.name} is later, {starts}"
+        else:
+            cause = f"{self.column.name} is negative"
+            detail = self.column.where([row])
+        return detailed(f"{cause}: {detail}", cause=cause)
 
 
 def read_events(status: Column, event_values: Sequence[object], censored_values: Sequence[object]) -> np.ndarray:

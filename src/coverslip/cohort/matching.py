@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from coverslip.cohort.clinical import Clinical, Exclusion
 from coverslip.cohort.ids import NearIds, listed_key, starts_of
+from coverslip.cohort.reasons import detailed, for_its_patient
 from coverslip.errors import InputError
 from coverslip.text import some
 
@@ -35,7 +36,12 @@ def match_slides(
     reason = f"no row of the cohort has it in {column}" if column else "its name starts with no id in the cohort"
     spare = [own.id for own in excluded] if column else _without_slides(clinical, matches)
     near = NearIds(map(listed_key, spare) if column else spare)
-    hints = {key: near.hint(*([key] if column else starts_of(key))) for key in names if key not in matched}
+    unmatched = [key for key in names if key not in matched]
+    dropped = _dropped_by_where(unmatched, clinical, column)
+    hints = {key: near.hint(*([key] if column else starts_of(key))) for key in unmatched if key not in dropped}
+    if dropped and not matches:
+        key, cause = next(iter(dropped.items()))
+        raise InputError(f"No file is left. For {names[key]}, {cause}. Correct `where` under [cohort].")
     if not matches:
         shown = [slide for _, slide, _ in clinical.listed(column)] if column else clinical.patients.values()
         example = next((f" For one, {names[key]}{hint} has no match." for key, hint in hints.items() if hint), "")
@@ -47,8 +53,31 @@ def match_slides(
     if nearly := [names[key] + hint for key, hint in hints.items() if hint]:
         clinical.warn(f"Ids are text, so these files nearly match the table but are left out: {some(nearly, 3)}.")
     _require_one_id_per_barcode(matches, clinical)
-    excluded += [*unwanted.values(), *(Exclusion("slide", names[key], reason + hint) for key, hint in hints.items())]
+    excluded += unwanted.values()
+    excluded += [Exclusion("slide", names[key], cause) for key, cause in dropped.items()]
+    excluded += [Exclusion("slide", names[key], detailed(reason + hint, cause=reason)) for key, hint in hints.items()]
     return sorted(matches, key=lambda match: (match.patient, match.key)), excluded
+
+
+def _dropped_by_where(keys: list[str], clinical: Clinical, column: str | None) -> dict[str, str]:
+    """Return the reason for each of these slides that the table does know, in a row that `where` drops."""
+    if not column:
+        owners = {key: _named_after(key, clinical) for key in keys}
+        return {key: for_its_patient(clinical.dropped[owner]) for key, owner in owners.items() if owner}
+    files = files_by_id(keys)
+    return {
+        key: reason
+        for cell, reason in clinical.listed_but_dropped(column)
+        for slide in _slides_in(cell, files)
+        for key in files.get(listed_key(slide), [])
+    }
+
+
+def _slides_in(cell: str, files: Collection[str]) -> list[str]:
+    """Return the slides that a cell lists. A file's own name may hold a separator."""
+    if listed_key(cell) in files:
+        return [cell]
+    return [slide for slide in re.split(r"\s*[;,|\n]\s*", cell) if slide]
 
 
 def _without_slides(clinical: Clinical, matches: list[Match]) -> list[str]:
@@ -80,15 +109,15 @@ def _by_column(names: Mapping[str, str], clinical: Clinical, column: str) -> tup
     places: dict[str, str] = {}
     absent = {}
     for patient, listed, place in clinical.listed(column):
-        for own in [listed] if listed_key(listed) in files else filter(None, re.split(r"\s*[;,|\n]\s*", listed)):
-            if listed_key(own) not in files:
-                absent[listed_key(own)] = Exclusion("slide", own, f"it is in {place}, but there is no such file")
-            for key in files.get(listed_key(own), []):
+        for slide in _slides_in(listed, files):
+            if listed_key(slide) not in files:
+                absent[listed_key(slide)] = Exclusion("slide", slide, "the table lists it, but there is no such file")
+            for key in files.get(listed_key(slide), []):
                 first = matches.setdefault(key, Match(key, names[key], patient, listed))
                 places.setdefault(key, place)
                 if first.patient != patient:
                     raise InputError(
-                        f"Slide {own} is given to patient {clinical.patients[first.patient]} in {places[key]}, and to "
+                        f"Slide {slide} is given to patient {clinical.patients[first.patient]} in {places[key]}, and to "
                         f"{clinical.patients[patient]} in {place}. Correct the table."
                     )
     _refuse_others_slides(list(matches.values()), places, clinical)

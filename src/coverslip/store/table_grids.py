@@ -16,12 +16,15 @@ import charset_normalizer
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from coverslip.errors import InputError
+from coverslip.store.table_archives import ARCHIVE_SUFFIXES, unpack
 from coverslip.text import fold_text, some
 
 MAX_MEGABYTES, MAX_UNPACKED_MEGABYTES, MAX_ROWS, MAX_CELLS = 256, 1000, 2_000_000, 50_000_000
 HEAD_ROWS = 50
 _SEPARATORS = "\t;,|"
-_WORKBOOK = re.compile(r"(?P<file>.*\.(xls[xmb]?|ods))(#(?P<sheet>.+))?", re.IGNORECASE)
+_WORKBOOK_SUFFIXES = (".xls", ".xlsx", ".xlsm", ".xlsb", ".ods")
+_ANY_SUFFIX = "|".join(map(re.escape, _WORKBOOK_SUFFIXES + ARCHIVE_SUFFIXES))
+_NAMED_SHEET = re.compile(rf"(?P<file>.*({_ANY_SUFFIX}))#(?P<sheet>.+)", re.IGNORECASE)
 _INVISIBLE = re.compile("[\0\x1a\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 
 Rows = list[list[str]]
@@ -36,10 +39,17 @@ class Grid:
 
 def grids_of(path: Path) -> Iterator[Grid]:
     """The likeliest first. `book.xlsx#Patients` names one sheet."""
-    workbook = _WORKBOOK.fullmatch(path.name)
-    file = path.with_name(workbook["file"]) if workbook else path
+    named = _NAMED_SHEET.fullmatch(path.name)
+    file = path.with_name(named["file"]) if named else path
     require_within(file.name, file.stat().st_size / 1e6, MAX_MEGABYTES, "MB")
-    return _sheets(file, workbook["sheet"]) if workbook else _separated(file)
+    if file.suffix.lower() in ARCHIVE_SUFFIXES:
+        inner_name, content = unpack(file, MAX_MEGABYTES)
+    else:
+        inner_name, content = file.name, file.read_bytes()
+    suffix = Path(inner_name).suffix.lower()
+    if suffix in _WORKBOOK_SUFFIXES:
+        return _sheets(file.name, content, named["sheet"] if named else None, merges=suffix != ".ods")
+    return _separated(file.name, content)
 
 
 def require_within(name: str, amount: float, limit: int, unit: str) -> None:
@@ -53,20 +63,19 @@ def _clean(cell: str) -> str:
     return (cell if cell.isprintable() else _INVISIBLE.sub("", cell)).strip()
 
 
-def _sheets(path: Path, wanted: str | None) -> Iterator[Grid]:
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
+def _sheets(file_name: str, content: bytes, wanted: str | None, *, merges: bool) -> Iterator[Grid]:
+    if zipfile.is_zipfile(io.BytesIO(content)):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
             size = sum(member.file_size for member in archive.infolist())
-        require_within(path.name, size / 1e6, MAX_UNPACKED_MEGABYTES, "MB once unpacked")
-    with CalamineWorkbook.from_path(path) as book:
+        require_within(file_name, size / 1e6, MAX_UNPACKED_MEGABYTES, "MB once unpacked")
+    with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
         sheets = [own for own in book.sheets_metadata if own.typ == SheetTypeEnum.WorkSheet]
         names = [own.name for own in sheets if own.visible == SheetVisibleEnum.Visible]
         if wanted and not (names := [own.name for own in sheets if fold_text(own.name) == fold_text(wanted)]):
-            raise InputError(f"{path.name} has no sheet {wanted!r}. It has {some((own.name for own in sheets), 12)}.")
-        merges = path.suffix.lower() != ".ods"
+            raise InputError(f"{file_name} has no sheet {wanted!r}. It has {some((own.name for own in sheets), 12)}.")
         for name in names:
             sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
-            title = f"{path.name}#{name}" if len(sheets) > 1 else path.name
+            title = f"{file_name}#{name}" if len(sheets) > 1 else file_name
             yield Grid(title, _sheet_text(sheet, HEAD_ROWS), partial(_whole_sheet, title, sheet, merges))
 
 
@@ -87,22 +96,22 @@ def _whole_sheet(name: str, sheet: CalamineSheet, merges: bool) -> Rows:
     return rows
 
 
-def _separated(path: Path) -> Iterator[Grid]:
-    possible = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
+def _separated(name: str, content: bytes) -> Iterator[Grid]:
+    possible = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
     # The library ranks by how much a reading looks like prose, so one invisible character can put UTF-8 second.
     decoded = min(possible, key=lambda own: own.encoding != "utf_8", default=None)
     if decoded is None:
-        raise InputError(f"{path.name} is not text that can be read. Save it as CSV (UTF-8) or as an Excel workbook.")
+        raise InputError(f"{name} is not text that can be read. Save it as CSV (UTF-8) or as an Excel workbook.")
     text = str(decoded)
-    require_within(path.name, max(text.count("\n"), text.count("\r")), MAX_ROWS, "rows")
-    require_within(path.name, max(map(text.count, _SEPARATORS)), MAX_CELLS, "cells")
+    require_within(name, max(text.count("\n"), text.count("\r")), MAX_ROWS, "rows")
+    require_within(name, max(map(text.count, _SEPARATORS)), MAX_CELLS, "cells")
     lines, grids = list(io.StringIO(text, newline="")), []
     for separator in _SEPARATORS:
         # Under the wrong separator, a row of a wide table is one cell, and too long for the csv module.
         with contextlib.suppress(csv.Error):
             head = csv.reader(lines[:HEAD_ROWS], delimiter=separator, skipinitialspace=True)
-            read = partial(_whole_text, path.name, lines, separator)
-            grids.append(Grid(path.name, [list(map(_clean, row)) for row in head], read))
+            read = partial(_whole_text, name, lines, separator)
+            grids.append(Grid(name, [list(map(_clean, row)) for row in head], read))
     yield from sorted(grids, key=_regularity, reverse=True)
 
 

@@ -1,4 +1,4 @@
-"""A CSV, TSV or Excel table as text, however it was saved."""
+"""A CSV, TSV or Excel table as text, however it was saved or compressed."""
 
 import csv
 import statistics

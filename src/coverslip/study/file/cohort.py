@@ -10,7 +10,9 @@ from coverslip.study.file.keys import Names, OneOrMore, Place, Positive, Section
 
 class CohortSection(Section):
     table: Annotated[list[Place], OneOrMore] = key(
-        ..., "CSV, TSV or Excel (`book.xlsx#Sheet` names a sheet), or a list of them joined by patient.", min_length=1
+        ...,
+        "CSV, TSV or Excel (`book.xlsx#Sheet` names a sheet), zipped or not, or a list of them joined by patient.",
+        min_length=1,
     )
     patient: Names = key(..., "The column of patient ids, or a list if the tables name it differently.", min_length=1)
     slides: Place | None = key(None, "A folder of slides, searched recursively.")
@@ -21,7 +23,9 @@ class CohortSection(Section):
         {}, 'Use only some rows: `{ type = "BLCA", stage = { exclude = "Stage IV" }, age = { min = 18, max = 80 } }`.'
     )
     unit: Literal["patient", "slide"] = key("patient", "What gets a prediction. A patient's slides form one bag.")
-    hospital: str | None = key(None, "A column. Folds then keep each hospital on one side.")
+    hospital: str | None = key(
+        None, 'A column, or `"TCGA site"` to read it from the barcode. Folds then keep each hospital on one side.'
+    )
     covariates: Names = key([], "Columns for the `clinical` baseline.")
     coding: dict[str, Literal["number", "stage", "categories"] | list[Value]] = key(
         {}, 'For a covariate: `"number"`, `"stage"`, `"categories"`, or its levels in order.'

@@ -12,12 +12,15 @@ from coverslip.cohort.clinical import Clinical, Exclusion, by_reason
 from coverslip.cohort.covariates import Coding, choose_coding
 from coverslip.cohort.labels import labels_for, read_labels
 from coverslip.cohort.matching import Match
+from coverslip.cohort.reasons import for_its_patient
 from coverslip.cohort.samples import Samples
+from coverslip.cohort.tcga import REDACTED, REDACTION_COLUMN, TCGA_SITE, redacted_patients, tissue_source_sites
 from coverslip.cohort.values import Column, canonical
 from coverslip.errors import InputError
 from coverslip.outcomes.classes import ClassTarget
 from coverslip.outcomes.outcome import Outcome, Target
 from coverslip.outcomes.survival import SurvivalTarget
+from coverslip.store.table_reader import column_key
 from coverslip.study.file.sections import Study
 from coverslip.study.planning.inventory import Inventory
 from coverslip.study.planning.survival_columns import read_survival
@@ -54,9 +57,8 @@ def assemble(
     cohort, holdout = study.cohort, study.validation.holdout
     found = slides_by_sample(inventory, cohort.unit)
     outcome, reasons = _read_outcome(study, clinical, found, terms.target)
-    if cohort.hospital:
-        cells = _column(study, clinical, cohort.hospital, found).cells
-        reasons |= {row: f"{cohort.hospital} is missing" for row, cell in enumerate(cells) if cell is None}
+    reasons |= _without_hospital(study, clinical, found)
+    reasons |= _redacted(study, clinical, found)
     reasons |= {
         row: terms.left_out[own[0].patient] for row, own in enumerate(found) if own[0].patient in terms.left_out
     }
@@ -87,6 +89,29 @@ def assemble(
     return Cohort(samples, outcome.take(rows), slides, columns, codings, excluded)
 
 
+def _without_hospital(study: Study, clinical: Clinical, samples: list[list[Match]]) -> dict[int, str]:
+    """Return the reason for each sample whose hospital is needed and unknown."""
+    name = study.cohort.hospital
+    if not name:
+        return {}
+    cells = _column(study, clinical, name, samples).cells
+    if name == TCGA_SITE and not any(cells):
+        raise InputError(
+            f'`hospital = "{TCGA_SITE}"` reads the site from barcodes such as TCGA-A7-A13E, but no patient or slide '
+            f"is named so (the first is {samples[0][0].name}). Set `hospital` under [cohort] to a column, or remove it."
+        )
+    reason = "there is no TCGA barcode to give the hospital" if name == TCGA_SITE else f"{name} is missing"
+    return {row: reason for row, cell in enumerate(cells) if cell is None}
+
+
+def _redacted(study: Study, clinical: Clinical, samples: list[list[Match]]) -> dict[int, str]:
+    """Return the reason for each sample that TCGA has redacted, unless `where` has a rule of its own for them."""
+    if column_key(REDACTION_COLUMN) in map(column_key, study.cohort.where):
+        return {}
+    patients = redacted_patients(clinical)
+    return {row: REDACTED for row, slides in enumerate(samples) if slides[0].patient in patients}
+
+
 def slides_by_sample(inventory: Inventory, unit: str) -> list[list[Match]]:
     if not inventory.matches:
         commonest = islice(by_reason(inventory.excluded).items(), 3)
@@ -115,6 +140,8 @@ def coded(codings: list[Coding], columns: Mapping[str, Column], count: int) -> n
 
 def _column(study: Study, clinical: Clinical, name: str, slides: list[list[Match]]) -> Column:
     """The hospital and the hold-out set belong to the patient, so that no patient can be on two sides."""
+    if name == study.cohort.hospital == TCGA_SITE:
+        return tissue_source_sites(slides)
     patients, holdout = [own[0].patient for own in slides], study.validation.holdout
     if study.cohort.unit == "patient" or name in (study.cohort.hospital, holdout and holdout.column):
         return clinical.column(name, patients)
@@ -148,7 +175,7 @@ def _excluded(
         if key not in used
     ]
     slides = [
-        Exclusion("slide", match.name, "its patient is excluded: " * (match.patient not in used) + reason)
+        Exclusion("slide", match.name, reason if match.patient in used else for_its_patient(reason))
         for own, reason in dropped
         for match in own
     ]

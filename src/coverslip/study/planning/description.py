@@ -6,6 +6,7 @@ import numpy as np
 
 from coverslip.cohort.case_mix import Trait, share
 from coverslip.cohort.matching import TCGA_PATIENT, tcga_kinds
+from coverslip.cohort.tcga import REDACTED, REDACTION_COLUMN, redacted_patients, tissue_source_sites
 from coverslip.encoders.catalogue import catalogued
 from coverslip.outcomes.survival import Survival
 from coverslip.outcomes.survival.risk_sets import median_time
@@ -79,6 +80,7 @@ def cautions(plan: Plan, order: Order | None) -> list[str]:
         ]
     if len(kinds := tcga_kinds(plan.used_slides)) > 1:
         found.append(f"The slides mix kinds: {some(f'{count} {kind}' for kind, count in kinds.items())}.")
+    found += _redactions(plan)
     found += _outlying_bags(plan)
     final, groups = plan.splits[-1], cohort.samples.groups
     if plan.study.cohort.hospital and (shared := sorted(set(groups[final.train]) & set(groups[final.scored]))):
@@ -91,6 +93,18 @@ def cautions(plan: Plan, order: Order | None) -> list[str]:
             "No survival is predicted at fixed times. Set `time_unit` or `horizons` under [outcome] to get it."
         )
     return found + (_licences(order) if order and order.needs_nuclei else [])
+
+
+def _redactions(plan: Plan) -> list[str]:
+    """Return a note on the patients whom TCGA has redacted, whether they are left out or kept."""
+    left_out = [patient for patient in plan.cohort.excluded if (patient.kind, patient.reason) == ("patient", REDACTED)]
+    if left_out:
+        return [
+            f"{len(left_out)} patient(s) whom TCGA has redacted are left out. To keep them, set "
+            f'`{REDACTION_COLUMN} = ["Redacted", ""]` in `where` under [cohort].'
+        ]
+    kept = redacted_patients(plan.clinical) & {slides[0].patient for slides in plan.cohort.slides}
+    return [f"{len(kept)} patient(s) whom TCGA has redacted are used, as `where` asks."] if kept else []
 
 
 def _licences(order: Order) -> list[str]:
@@ -144,5 +158,4 @@ def hospitals_of(plan: Plan) -> np.ndarray:
     """Each sample's stated hospital, or else the tissue source site in its TCGA barcode, or else nothing."""
     if plan.study.cohort.hospital:
         return plan.cohort.samples.groups
-    barcodes = map(TCGA_PATIENT.match, plan.cohort.samples.patients)
-    return np.array([found["site"].upper() if found else "" for found in barcodes])
+    return np.array([site or "" for site in tissue_source_sites(plan.cohort.slides).cells])

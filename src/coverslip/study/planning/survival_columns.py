@@ -14,6 +14,7 @@ from coverslip.cohort.follow_up import (
     require_a_lifetime,
     time_unit_in,
 )
+from coverslip.cohort.reasons import detailed
 from coverslip.cohort.values import Column, canonical, numbers
 from coverslip.errors import InputError
 from coverslip.outcomes.survival import Survival, SurvivalTarget
@@ -71,7 +72,11 @@ def _alive_yet_dead(clinical: Clinical, keys: list[str], status: Column, name: s
         raise InputError(f"For {len(rows)} patients, {fault}. Empty those cells, or name another column.")
     if rows:
         clinical.warn(f"{len(rows)} patient(s) are left out: {fault}.")
-    return {row: f"{status.name} is {status.cells[row]}, but {name} is {death.where([row])}" for row in rows}
+    cause = f"{status.name} says that they are alive, but {name} has a value"
+    return {
+        row: detailed(f"{status.name} is {status.cells[row]}, but {name} is {death.where([row])}", cause=cause)
+        for row in rows
+    }
 
 
 def _dated_events(stated: OutcomeSection, clinical: Clinical, keys: list[str]) -> tuple[np.ndarray, dict[int, str]]:
