@@ -12,7 +12,7 @@ from coverslip.cohort.reasons import cause_of
 from coverslip.cohort.row_filter import RowFilter
 from coverslip.cohort.values import Column, canonical, present
 from coverslip.errors import InputError
-from coverslip.store.table_reader import Table, read_table
+from coverslip.store.table_reader import Table, column_key, read_table
 from coverslip.text import fold_text, nearest, some
 
 logger = logging.getLogger(__name__)
@@ -66,6 +66,7 @@ class Clinical:
         """The reason for each patient whom `where` drops, by folded id."""
         self._warned: set[str] = set()
         self._restated: dict[str, tuple[str, Mapping[str, str | None]]] = {}
+        self._values: dict[str, set[str]] = defaultdict(set)
         self._tables = [self._index(read_table(t, patient) if isinstance(t, Path) else t, patient) for t in tables]
         self.everyone = frozenset(self.patients)
         self._warn_of_near_ids()
@@ -125,6 +126,28 @@ class Clinical:
         """From now on, `column(name)` reads the column `source`, with these values in place of its own."""
         self._restated[name] = source, values
 
+    def take_as_values(self, name: str, values: Iterable[object]) -> None:
+        """From now on, read these as values of a column, though they are words for a missing one, such as `NA`."""
+        self._values[column_key(name)] |= {canonical(value) for value in values} - {""}
+
+    def _cells(self, table: Table, name: str) -> list[str | None]:
+        return present(table.column(name), self._values[column_key(name)])
+
+    @property
+    def names(self) -> list[str]:
+        """The names of all the tables' columns."""
+        return list(dict.fromkeys(name for indexed in self._tables for name in indexed.table.header if name))
+
+    def spellings(self, name: str) -> set[str]:
+        """Return a column's distinct cells as they are typed, missing or not, for the patients in the study."""
+        cells = [(indexed, indexed.table.column(name)) for indexed in self._holding(name)]
+        return {column[row] for indexed, column in cells for key in self.patients for row in indexed.rows.get(key, [])}
+
+    def is_typed_elsewhere(self, name: str, cell: str) -> bool:
+        """Tell whether a cell of this text is in another column too, of a table that has this column."""
+        tables = [indexed.table for indexed in self._holding(name)]
+        return any(sum(row.count(cell) for row in table.rows) > table.column(name).count(cell) for table in tables)
+
     def has(self, name: str) -> bool:
         return any(indexed.table.has(name) for indexed in self._tables)
 
@@ -142,7 +165,7 @@ class Clinical:
     def whole(self, name: str) -> Column:
         """Every row of a column, whether or not its patient is in the study."""
         tables = [indexed.table for indexed in self._holding(name)]
-        cells = [cell for table in tables for cell in present(table.column(name))]
+        cells = [cell for table in tables for cell in self._cells(table, name)]
         return Column(name, cells, [table.place(row) for table in tables for row in range(len(table.rows))])
 
     def require_values(self, name: str, values: Sequence[object], setting: str) -> None:
@@ -165,7 +188,7 @@ class Clinical:
         return [
             (key, cell, indexed.table.place(row))
             for indexed in self._holding(name)
-            for cells in [present(indexed.table.column(name))]
+            for cells in [self._cells(indexed.table, name)]
             for key in self.patients
             for row in indexed.rows.get(key, [])
             if (cell := cells[row])
@@ -185,7 +208,7 @@ class Clinical:
         """A value for each patient in `keys`. With a `slide` column and an id per key, only its rows count."""
         name, restated = self._restated.get(name, (name, {}))
         sources = [
-            (own, present(own.table.column(name)), own.table.column(slide) if slide and own.table.has(slide) else None)
+            (own, self._cells(own.table, name), own.table.column(slide) if slide and own.table.has(slide) else None)
             for own in self._holding(name)
         ]
         cells: list[str | None] = []

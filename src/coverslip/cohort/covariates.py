@@ -8,20 +8,23 @@ from typing import Literal
 
 import numpy as np
 
-from coverslip.cohort.values import Column, canonical, numbers, try_numbers
+from coverslip.cohort.column_names import names_codes, trait_in
+from coverslip.cohort.plausibility import require_plausible
+from coverslip.cohort.quantities import quantities, read_quantities
+from coverslip.cohort.stages import first_stage_rank, stage_rank
+from coverslip.cohort.values import Column, canonical, try_numbers
 from coverslip.errors import InputError
 from coverslip.text import some
 
 Kind = Literal["number", "stage", "ordered", "categories"]
 
 MAX_CATEGORIES = 50
-_ROMAN = {"0": 0, "i": 1, "ii": 2, "iii": 3, "iv": 4}
-# Stage IIIB, pT2a, N1mi, G3: the numeral counts and the sub-stage does not. X means that it was not assessed.
-_STAGE = re.compile(r"(?:stage ?|grade ?|g|[ycpr]{0,2}[tnm])?(iv|i{1,3}|[0-4]|x)(?:[a-d]\d?|is|s|mi| ?\(.*\))?")
-_UNNUMBERED = {"tis": 0.0, "ta": 0.0, "stage tis": 0.0, "i/ii nos": 1.5, "low grade": 1.0, "high grade": 3.0}
-_CODES_FOR_MISSING = (-9999, -999, -99, -9, 999, 9999, 99999)
 _SEXES = (("f", "female", "woman"), ("m", "male", "man"))
 _GRADES = ("low", "intermediate", "medium", "high")
+# More distinct values than this that are each built around a number are measurements, and not categories.
+_MAX_NUMBERED_CATEGORIES = 10
+_MEASUREMENT = re.compile(r"([<>≤≥~=]+|about|approx\w*\.?|ca?\.|aged?)? ?[-+]?[.,]?\d.*")
+_BAND = re.compile(r"[\d.]+ ?(-|–|to) ?<?[\d.]+\D*")
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,14 @@ class Coding:
     name: str
     kind: Kind
     levels: tuple[str, ...] = ()
-    """In order, or for categories with the reference first."""
+    """In order, or for categories with the reference first.
+
+    A stage lists the values that training saw. A number lists its unit, if the cells of training named one.
+    """
+
+    @property
+    def unit(self) -> str | None:
+        return self.levels[0] if self.kind == "number" and self.levels else None
 
     @property
     def terms(self) -> list[str]:
@@ -43,21 +53,27 @@ class Coding:
             return f"categories ({some(self.levels[1:])} against {self.levels[0]})"
         if self.kind == "ordered":
             return f"ordered ({' < '.join(self.levels)})"
-        return "a number" if self.kind == "number" else "ordered by its numeral (sub-stages merged, X missing)"
+        if self.kind == "number":
+            return f"a number, in {self.unit}" if self.unit else "a number"
+        return "ordered by its numeral (sub-stages merged, X missing)"
+
+    def rank_of_stage(self, text: str) -> float | None:
+        """Return a stage's rank as it was in training, NaN if it was not assessed, or None if it is no stage."""
+        return stage_rank(text) if self.levels else first_stage_rank(text)
 
     def spelling(self, cell: str) -> str | None:
         """Another cohort's value as this coding knows it, or None if it has no place for it."""
         text = canonical(cell)
         if self.kind in ("number", "stage"):
-            return cell if self.kind == "number" or _stage(text) is not None else None
-        alike = next((words for words in _SEXES if text in words), ())
+            return cell if self.kind == "number" or self.rank_of_stage(text) is not None else None
+        alike = next((spellings for spellings in _SEXES if text in spellings), ())
         return next((own for own in (text, *alike) if own in self.levels), None)
 
     def encode(self, column: Column) -> np.ndarray:
         if self.kind == "number":
-            return numbers(column)[:, None]
+            return quantities(column, self.unit)[:, None]
         ranks = {level: float(rank) for rank, level in enumerate(self.levels)}
-        read = _stage if self.kind == "stage" else ranks.get
+        read = self.rank_of_stage if self.kind == "stage" else ranks.get
         values = [np.nan if cell is None else read(canonical(cell)) for cell in column.cells]
         if unknown := [row for row, value in enumerate(values) if value is None]:
             raise InputError(f"{self.name!r} is coded as {self}, which leaves no place for {column.where(unknown)}.")
@@ -65,14 +81,6 @@ class Coding:
         if self.kind != "categories":
             return coded
         return np.where(np.isnan(coded), np.nan, coded == np.arange(1, len(self.levels)))
-
-
-def _stage(text: str) -> float | None:
-    if text in _UNNUMBERED:
-        return _UNNUMBERED[text]
-    if not (found := _STAGE.fullmatch(text)):
-        return None
-    return np.nan if found[1] == "x" else float(_ROMAN.get(found[1], found[1]))
 
 
 def choose_coding(column: Column, stated: str | Sequence[object] | None = None) -> Coding:
@@ -84,43 +92,58 @@ def choose_coding(column: Column, stated: str | Sequence[object] | None = None) 
         return Coding(column.name, "ordered", tuple(canonical(level) for level in stated))
     kind = stated or _kind(column, counts)
     if kind == "number":
-        if stated is None:
-            _refuse_codes_for_missing(column)
-        return Coding(column.name, "number")
+        require_plausible(column, stated_as_number=stated is not None)
+        unit = read_quantities(column).unit
+        return Coding(column.name, "number", (unit,) if unit else ())
     if kind == "stage":
-        return Coding(column.name, "stage")
+        return Coding(column.name, "stage", tuple(sorted(counts)))
     if stated is None and set(counts) <= set(_GRADES):
         return Coding(column.name, "ordered", tuple(level for level in _GRADES if level in counts))
     if len(counts) > MAX_CATEGORIES:
         raise InputError(
             f"The covariate {column.name!r} has {len(counts)} categories ({some(counts, 3)}), and the limit is "
-            f"{MAX_CATEGORIES}. Group them, or if they are numbers, leave out their units."
+            f"{MAX_CATEGORIES}. Group them."
         )
     return Coding(column.name, "categories", tuple(sorted(counts, key=lambda level: (-counts[level], level))))
 
 
 def _kind(column: Column, counts: Counter[str]) -> str:
-    _, others = try_numbers(column)
-    unstaged = [row for row, cell in enumerate(column.cells) if cell and _stage(canonical(cell)) is None]
-    for kind, misfits in (("number", others), ("stage", unstaged)):
-        if not misfits:
-            return kind
-    for kind, misfits in (("number", others), ("stage", unstaged)):
-        if len(misfits) < counts.total() / 4:
-            raise InputError(
-                f"The covariate {column.name!r} is mostly a {kind}, but has {column.where(misfits)}. Correct or empty "
-                f'those, or state `coding = {{ "{column.name}" = "categories" }}` under [cohort].'
-            )
+    """Return the kind that every value fits. A column that nearly fits one is refused, and never made categories."""
+    if not try_numbers(column)[1]:
+        return "number"
+    unstaged = [row for row, cell in enumerate(column.cells) if cell and stage_rank(canonical(cell)) is None]
+    if not unstaged:
+        return "stage"
+    not_numbers = read_quantities(column).misfits
+    if not not_numbers:
+        return "number"
+    few = counts.total() / 4
+    is_nearly_a_stage = len(unstaged) < few and len(unstaged) < len(not_numbers)
+    if is_nearly_a_stage:
+        raise _mostly("stage", column, unstaged)
+    if len(not_numbers) < few or _holds_measurements(column.name, counts):
+        raise _mostly("number", column, not_numbers)
+    if trait_in(column.name) in ("stage", "grade") and _holds_many_stages(counts):
+        raise _mostly("stage", column, unstaged)
     return "categories"
 
 
-def _refuse_codes_for_missing(column: Column) -> None:
-    values = numbers(column)
-    coded = np.isin(values, _CODES_FOR_MISSING)
-    others = values[~coded & ~np.isnan(values)]
-    apart = (np.abs(values) > 4 * np.abs(others).max(initial=0)) | ((values < 0) & (others >= 0).all())
-    if rows := np.flatnonzero(coded & apart).tolist():
-        raise InputError(
-            f"The covariate {column.name!r} has {column.where(rows)}, which looks like a code for a missing value. "
-            f'Empty those cells, or state `coding = {{ "{column.name}" = "number" }}` under [cohort] to use them.'
-        )
+def _holds_measurements(name: str, counts: Counter[str]) -> bool:
+    if names_codes(name):
+        return False
+    numbered = [level for level in counts if _MEASUREMENT.fullmatch(level) and not _BAND.fullmatch(level)]
+    is_age = trait_in(name) == "age"
+    worded_ages = [level for level in counts if is_age and len(re.findall(r"\d+", level)) == 1]
+    return max(len(numbered), len(worded_ages)) > _MAX_NUMBERED_CATEGORIES
+
+
+def _holds_many_stages(counts: Counter[str]) -> bool:
+    return sum(stage_rank(level) is not None for level in counts) > _MAX_NUMBERED_CATEGORIES
+
+
+def _mostly(kind: Kind, column: Column, misfits: list[int]) -> InputError:
+    wanted = "Write those as numbers in one unit" if kind == "number" else "Correct those"
+    return InputError(
+        f"The covariate {column.name!r} is mostly a {kind}, but has {column.where(misfits)}. {wanted}, or empty them. "
+        f'If it does hold categories, state `coding = {{ "{column.name}" = "categories" }}` under [cohort].'
+    )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from coverslip.cohort.column_names import words
 from coverslip.cohort.reasons import detailed
 from coverslip.cohort.values import Column, canonical
 from coverslip.errors import InputError
@@ -17,6 +18,10 @@ ALIVE_WORDS = frozenset({"alive", "living", "0:living"})
 CENSORED_WORDS = ALIVE_WORDS | {"censored", "0:censored"}
 MAX_YEARS = 100
 _SUSPECT_SHARE, _SUSPECT_COUNT = 0.5, 5
+_NO_UNIT = re.compile(r"\d+ ?(day|week|month|year)s?|(day|week|month|year) ?(\d+|zero|one)\b|(birth|to)day")
+_ORIGIN = re.compile(r"\b(?:from|since|after)\b")
+# Tables round their months, and take one for 30 days or for 30.44.
+_ROUNDING = 0.03
 
 
 @dataclass(frozen=True)
@@ -118,6 +123,21 @@ def require_a_lifetime(times: Times, unit: str) -> None:
 
 
 def time_unit_in(column: str) -> str | None:
-    """The unit in a column's name. The 5 years of `os_5year` are no unit."""
-    words = re.sub(r"\d+[-_ ]?(day|week|month|year)s?", "", column.casefold())
-    return next((unit for unit in DAYS_IN if unit[:-1] in words), None)
+    """Return the one unit in a column's name. The 5 years of `os_5year`, and the day of `from_day0`, are no unit."""
+    name = _NO_UNIT.sub(" ", words(column))
+    measure = _ORIGIN.split(name)[0]
+    for text, ending in ((measure, ""), (name, "s"), (name, "")):
+        units = [unit for unit in DAYS_IN if unit.removesuffix("s") + ending in text]
+        if len(units) == 1:
+            return units[0]
+    return None
+
+
+def share_of_same_times(first: np.ndarray, second: np.ndarray) -> float:
+    """Return the share of rows, among those that have both, in which two times are the same but for their unit."""
+    known = (first > 0) & (second > 0)
+    if not known.any():
+        return 0.0
+    ratios = first[known] / second[known]
+    factors = {one / other for one in DAYS_IN.values() for other in DAYS_IN.values()}
+    return max(float(np.isclose(ratios, factor, rtol=_ROUNDING, atol=0).mean()) for factor in factors)

@@ -117,8 +117,8 @@ def _by_column(names: Mapping[str, str], clinical: Clinical, column: str) -> tup
                 places.setdefault(key, place)
                 if first.patient != patient:
                     raise InputError(
-                        f"Slide {slide} is given to patient {clinical.patients[first.patient]} in {places[key]}, and to "
-                        f"{clinical.patients[patient]} in {place}. Correct the table."
+                        f"Slide {slide} is given to patient {clinical.patients[first.patient]} in {places[key]}, "
+                        f"and to {clinical.patients[patient]} in {place}. Correct the table."
                     )
     _refuse_others_slides(list(matches.values()), places, clinical)
     return list(matches.values()), list(absent.values())

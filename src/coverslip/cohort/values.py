@@ -1,7 +1,7 @@
 """What the text in a table's cells means."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,8 @@ _MISSING = re.compile(
     r"'?[-–—.?]*|#?n[/.]?a\.?|<na>|nan|null|\\n|missing|#(div/0|value|ref|num|null|name)[!?]"
     r"|\[?(unknown|discrepancy|not (reported|available|applicable|evaluated|known|allowed to collect))\]?"
 )
+# Beside one of these staining patterns, `null` is another: the complete absence of p53.
+_STAINING_PATTERN = re.compile(r"over-? ?express|cytoplasmic|aberrant|diffuse(ly)? (strong|positive)")
 _NUMBER = re.compile(r"[-+]?(\d{1,30}(\.\d*)?|\.\d+)(e[-+]?0?\d{1,2})?")
 _DECORATION = re.compile(r"^'|(?<=\d)[ '’](?=\d{3}(?!\d))|(?<=^[-+]) | ?%$")
 _NEEDLESS_END = re.compile(r"^([-+]?\d+)[.,]0{1,2}$|(?<=[^\W\d])\.$")
@@ -36,11 +38,19 @@ def is_missing(text: str) -> bool:
     return bool(_MISSING.fullmatch(fold_text(text)))
 
 
-def present(cells: Sequence[str]) -> list[str | None]:
-    """A whole column, with None for what is missing. Beside a `+`, a dash means negative."""
+def present(cells: Sequence[str], values: Collection[str] = ()) -> list[str | None]:
+    """Return a whole column, with None for what is missing. `values` are canonical words that never are.
+
+    Beside a `+`, a dash means negative. Among p53's staining patterns, `null` is one.
+    """
     distinct = set(cells)
-    dashes = {"-", "–"} if distinct & {"+", "++", "+++"} else set()
-    missing = set(filter(is_missing, distinct)) - dashes
+    missing = {cell for cell in distinct if is_missing(cell) and canonical(cell) not in values}
+    if distinct & {"+", "++", "+++"}:
+        missing -= {"-", "–"}
+    nulls = {cell for cell in missing if canonical(cell) == "null"}
+    if nulls and any(_STAINING_PATTERN.search(fold_text(cell)) for cell in distinct):
+        # A database may have written NULL for the missing ones among them.
+        missing -= nulls - {"NULL"} or nulls
     return [None if cell in missing else cell for cell in cells]
 
 

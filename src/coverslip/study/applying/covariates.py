@@ -9,7 +9,9 @@ from coverslip.cohort.case_mix import Trait
 from coverslip.cohort.clinical import Clinical
 from coverslip.cohort.covariates import Coding
 from coverslip.cohort.matching import Match
-from coverslip.cohort.values import Column
+from coverslip.cohort.plausibility import require_plausible
+from coverslip.cohort.stages import stage_rank
+from coverslip.cohort.values import Column, canonical
 from coverslip.errors import InputError
 from coverslip.learners.learner import CLINICAL
 from coverslip.study.saved_model import SavedModel
@@ -36,7 +38,16 @@ def with_covariates_of(
             named.get(coding.name, coding.name),
             ([m.patient for m in matches], slide, [m.listed for m in matches]),
         )
+        clinical.take_as_values(source, coding.levels)
         typed = clinical.column(source, *rows)
+        if coding.kind == "number":
+            is_stated = coding.name in saved.about["cohort"]["coding"]
+            require_plausible(typed, stated_as_number=is_stated, can_state=False, meaning=coding.name)
+        if misranked := _misranked(coding, typed):
+            cautions.append(
+                f"The model was trained with in situ stages such as pTis counted as T1, and so counts "
+                f"{typed.where(misranked)} as T1 too. Train it again to rank them below T1."
+            )
         spelled = {cell: coding.spelling(cell) for cell in set(typed.cells) if cell}
         clinical.restate(coding.name, source, spelled)
         if unknown := [row for row, cell in enumerate(typed.cells) if cell and not spelled[cell]]:
@@ -46,6 +57,14 @@ def with_covariates_of(
     for caution in cautions:
         clinical.warn(caution)
     return _without_clinical(saved) if faults else saved, cautions
+
+
+def _misranked(coding: Coding, column: Column) -> list[int]:
+    """Return the rows that are not invasive, but that the model's coding ranks as if they were."""
+    if coding.kind != "stage":
+        return []
+    stages = [canonical(cell or "") for cell in column.cells]
+    return [row for row, stage in enumerate(stages) if stage_rank(stage) == 0 and coding.rank_of_stage(stage)]
 
 
 def _fault(coding: Coding, column: Column, trained: Mapping[str, Trait]) -> str | None:

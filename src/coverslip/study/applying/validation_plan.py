@@ -6,9 +6,9 @@ from coverslip.cohort.clinical import Clinical
 from coverslip.cohort.covariates import Coding
 from coverslip.encoders.catalogue import catalogued
 from coverslip.errors import InputError
-from coverslip.outcomes.classes import ClassTarget
 from coverslip.study.applying.covariates import with_covariates_of
 from coverslip.study.applying.frozen import adapted, difference
+from coverslip.study.applying.outcome import require_same_outcome, with_true_time_unit
 from coverslip.study.applying.predict import TrainedModel, load_model
 from coverslip.study.file.reading import read_study
 from coverslip.study.file.sections import Study
@@ -24,11 +24,11 @@ from coverslip.text import some
 def plan_validation(model: Path | str | TrainedModel, path: Path | str) -> tuple[SavedModel, Plan, list[str]]:
     """The model as it can be applied there, the plan, and cautions."""
     saved, study = load_model(model).saved, read_study(path)
+    saved = with_true_time_unit(saved)
     target, cohort = saved.predictor.target, study.cohort
-    if isinstance(target, ClassTarget) != bool(study.outcome.label):
-        raise InputError(f"The model predicts {target.kind}, and [outcome] does not. Name a study with that outcome.")
     study = placed_for_validation(study)
     clinical = Clinical(cohort.table, cohort.patient, cohort.where)
+    outcome_cautions = require_same_outcome(saved, study.outcome, clinical)
     saved, study = adapted(saved, study, _ready_made(saved, study))
     inventory = inventory_of(study, clinical, scan=True)
     for name, files in inventory.features.items():
@@ -45,7 +45,7 @@ def plan_validation(model: Path | str | TrainedModel, path: Path | str) -> tuple
 
     scored = [own[0] for own in planned([]).cohort.slides]
     saved, cautions = with_covariates_of(saved, clinical, scored, cohort.slide, cohort.covariate_columns)
-    return saved, planned(saved.codings), cautions
+    return saved, planned(saved.codings), outcome_cautions + cautions
 
 
 def _ready_made(saved: SavedModel, study: Study) -> dict[str, Path]:

@@ -10,9 +10,10 @@ import numpy as np
 from coverslip.cohort.bags import Bag
 from coverslip.cohort.clinical import Clinical, Exclusion, by_reason
 from coverslip.cohort.covariates import Coding, choose_coding
-from coverslip.cohort.labels import labels_for, read_labels
+from coverslip.cohort.labels import labels_for, read_labels, refuse_doubtful_labels
 from coverslip.cohort.matching import Match
 from coverslip.cohort.reasons import for_its_patient
+from coverslip.cohort.restatement import refuse_restated_outcome
 from coverslip.cohort.samples import Samples
 from coverslip.cohort.tcga import REDACTED, REDACTION_COLUMN, TCGA_SITE, redacted_patients, tissue_source_sites
 from coverslip.cohort.values import Column, canonical
@@ -73,8 +74,11 @@ def assemble(
         cohort.hospital,
         holdout and holdout.column,
     ]
+    for name, levels in cohort.coding.items():
+        if isinstance(levels, list):
+            clinical.take_as_values(name, levels)
     columns = {name: _column(study, clinical, name, slides) for name in names if name}
-    codings = terms.codings or [choose_coding(columns[name], cohort.coding.get(name)) for name in cohort.covariates]
+    codings = terms.codings or [_fair_coding(study, columns[name], outcome.take(rows)) for name in cohort.covariates]
     patients = np.array([clinical.patients[own[0].patient] for own in slides])
     samples = Samples(
         ids=patients if cohort.unit == "patient" else np.array([own[0].name for own in slides]),
@@ -87,6 +91,14 @@ def assemble(
     )
     excluded = _excluded(clinical, inventory, [(found[row], reason) for row, reason in sorted(reasons.items())], slides)
     return Cohort(samples, outcome.take(rows), slides, columns, codings, excluded)
+
+
+def _fair_coding(study: Study, column: Column, outcome: Outcome) -> Coding:
+    """Return a covariate's coding, and refuse a covariate that restates the outcome."""
+    coding = choose_coding(column, study.cohort.coding.get(column.name))
+    ranks = None if coding.kind == "categories" else coding.encode(column)[:, 0]
+    refuse_restated_outcome(column, ranks, outcome, study.outcome.label)
+    return coding
 
 
 def _without_hospital(study: Study, clinical: Clinical, samples: list[list[Match]]) -> dict[int, str]:
@@ -154,9 +166,13 @@ def _read_outcome(
     """Each sample's outcome, and the reason for each that has none. A label may belong to the slide."""
     stated = study.outcome
     if stated.label:
+        model_classes = target.classes if isinstance(target, ClassTarget) else ()
+        clinical.take_as_values(stated.label, [*stated.classes, *model_classes])
         column = _column(study, clinical, stated.label, slides)
         if isinstance(target, ClassTarget):
-            return labels_for(column, target)
+            return labels_for(column, target, stated.classes)
+        if not stated.classes:
+            refuse_doubtful_labels(clinical, stated.label)
         return read_labels(column, stated.classes, stated.coverage)
     survival, reasons = read_survival(stated, clinical, [own[0].patient for own in slides])
     if isinstance(target, SurvivalTarget):

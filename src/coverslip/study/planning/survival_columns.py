@@ -20,6 +20,7 @@ from coverslip.errors import InputError
 from coverslip.outcomes.survival import Survival, SurvivalTarget
 from coverslip.outcomes.survival.outcome import DAYS_IN, default_horizons
 from coverslip.study.file.outcome import OutcomeSection
+from coverslip.study.planning.endpoint_columns import require_one_endpoint
 from coverslip.text import some
 
 _DOUBT = {"?", "??", "???", "unknown", "not known"}
@@ -28,6 +29,7 @@ _DOUBT = {"?", "??", "???", "unknown", "not known"}
 def read_survival(stated: OutcomeSection, clinical: Clinical, patients: list[str]) -> tuple[Survival, dict[int, str]]:
     """Each sample's outcome, and the reason for each that has none."""
     event, reasons = (_stated_events if stated.event else _dated_events)(stated, clinical, patients)
+    require_one_endpoint(stated, clinical)
     unit, split = _unit(stated, clinical), stated.censored_time or stated.censored_date
 
     def read(name: str, used: np.ndarray) -> Times:

@@ -2,10 +2,13 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import chain
 
 from coverslip.cohort.clinical import Clinical
+from coverslip.cohort.column_names import trait_in
 from coverslip.cohort.covariates import choose_coding
+from coverslip.cohort.endpoints import names_follow_up
 from coverslip.cohort.matching import match_slides, tcga_kinds
 from coverslip.errors import InputError
 from coverslip.store.table_reader import Table
@@ -30,6 +33,13 @@ _PROGNOSIS = (
     (r"(diagnoses |neoplasm )?(histologic(al)? |tumou?r )?grade",),
 )
 _MIN_MINORITY = 3
+
+
+@dataclass(frozen=True)
+class _Covariate:
+    name: str
+    fault: str | None
+    """Why `check` would refuse it."""
 
 
 def find_cohort(tables: Sequence[Table], files: Mapping[str, str]) -> tuple[Columns, list[Line], dict[str, str]]:
@@ -73,13 +83,13 @@ def cohort_lines(columns: Columns, where: dict[str, str], label: str | None, *, 
     if label and columns.differs_within_patients(label):
         lines.append(Line("unit", "slide", f"a patient's slides differ in {label}"))
     groups = DEMOGRAPHICS if label else DEMOGRAPHICS + _PROGNOSIS
-    usable = ([name for name in columns.named(*own) if name != label and _can_code(columns, name)] for own in groups)
-    covariates = [names[0] for names in usable if names]
+    choices = [choice for patterns in groups if (choice := _choose_covariate(columns, patterns, label))]
+    covariates = [choice.name for choice in choices]
     for cancer in [] if label else columns.named(CANCER)[:1]:
         kinds = columns.counts(cancer)
         if len(kinds) == 1 and len(set(filter(None, columns.clinical.whole(cancer).cells))) > 1:
             where = where | {cancer: next(iter(kinds))} if sum(kinds.values()) == len(columns.patients) else where
-        elif _can_code(columns, cancer):
+        elif _varies(columns, cancer) and not _fault(columns, cancer):
             covariates.append(cancer)
             example = {cancer: next(iter(kinds))}
             note = f"the files mix {columns.summary(cancer)}, so it is also a covariate; `where` can choose one"
@@ -87,20 +97,43 @@ def cohort_lines(columns: Columns, where: dict[str, str], label: str | None, *, 
     return [
         Line("where", where or example, "use only these rows", bool(where)),
         *lines,
-        Line("covariates", covariates or ["age"], "the clinical baseline that the slides must beat", bool(covariates)),
+        _covariates_line(covariates, [choice for choice in choices if choice.fault]),
         Line("hospital", [*columns.named(HOSPITAL), "hospital"][0], "folds then keep each hospital on one side", False),
     ]
 
 
-def _can_code(columns: Columns, name: str) -> bool:
-    """It must also vary enough to stay usable when a few patients are excluded."""
+def _choose_covariate(columns: Columns, patterns: Sequence[str], label: str | None) -> _Covariate | None:
+    """Return the first column of these names that can be used, or else the first that could be once corrected."""
+    label_trait = trait_in(label or "")
+    names = [name for name in columns.named(*patterns) if name != label and not names_follow_up(name)]
+    candidates = [
+        _Covariate(name, _fault(columns, name))
+        for name in names
+        if _varies(columns, name) and not (label_trait and trait_in(name) == label_trait)
+    ]
+    return min(candidates, key=lambda candidate: candidate.fault is not None, default=None)
+
+
+def _covariates_line(names: list[str], faulty: list[_Covariate]) -> Line:
+    """Return the line, as a comment if any covariate is faulty: a baseline without it would flatter the slides."""
+    if not faulty:
+        return Line("covariates", names or ["age"], "the clinical baseline that the slides must beat", bool(names))
+    for covariate in faulty:
+        logger.warning("`covariates` is left as a comment until %r is corrected. %s", covariate.name, covariate.fault)
+    advice = f"correct {some(covariate.name for covariate in faulty)} first: with this line set, `check` names the rows"
+    return Line("covariates", names, advice, sure=False)
+
+
+def _varies(columns: Columns, name: str) -> bool:
+    """Tell whether a column varies enough to stay usable when a few patients are excluded."""
     counts = list(columns.counts(name).values())
-    if sum(counts[1:]) < _MIN_MINORITY or 4 * sum(counts) < len(columns.patients):
-        return False
+    return sum(counts[1:]) >= _MIN_MINORITY and 4 * sum(counts) >= len(columns.patients)
+
+
+def _fault(columns: Columns, name: str) -> str | None:
     try:
         choose_coding(columns.column(name))
         columns.clinical.column(name, sorted(columns.patients))
     except InputError as error:
-        logger.warning("%r is not proposed as a covariate. %s", name, error)
-        return False
-    return True
+        return str(error)
+    return None

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from coverslip.cohort.clinical import Clinical
+from coverslip.cohort.column_names import words
 from coverslip.cohort.values import Column, canonical
 from coverslip.store.table_reader import Table
 from coverslip.text import some
@@ -23,11 +24,6 @@ class Line:
     value: Any
     comment: str = ""
     sure: bool = True
-
-
-def words(name: str) -> str:
-    """`PatientID` is `patient id`, and `OS (months)` is `os months`."""
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
 def names_in(table: Table) -> list[str]:

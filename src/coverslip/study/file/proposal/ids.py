@@ -3,11 +3,12 @@
 import re
 from collections.abc import Collection, Sequence
 
+from coverslip.cohort.column_names import words
 from coverslip.cohort.ids import listed_key, starts_of
 from coverslip.cohort.matching import files_by_id
 from coverslip.errors import InputError
 from coverslip.store.table_reader import Table
-from coverslip.study.file.proposal.columns import SEARCHED_COLUMNS, matching, names_in, words
+from coverslip.study.file.proposal.columns import SEARCHED_COLUMNS, matching, names_in
 from coverslip.text import fold_text
 
 PATIENT = r"(bcr )?(patient|pat|pt|case|subject|participant|donor)s? ?(id|barcode|code|number|no|nr)?"

@@ -1,12 +1,17 @@
 """Proposing `[outcome]`: survival if the tables have a time, and otherwise classes."""
 
+import logging
 from dataclasses import replace
 
-from coverslip.cohort.labels import MAX_CLASSES
+from coverslip.cohort.labels import MAX_CLASSES, refuse_doubtful_labels, refuse_measurements, unassessed
+from coverslip.cohort.values import canonical
+from coverslip.errors import InputError
 from coverslip.study.file.proposal.cohort import CANCER, DEMOGRAPHICS, HOSPITAL
 from coverslip.study.file.proposal.columns import SEARCHED_COLUMNS, Columns, Line, matching
 from coverslip.study.file.proposal.survival import survival_lines
 from coverslip.text import some
+
+logger = logging.getLogger(__name__)
 
 _LABEL = (
     r"label|class|target|ground truth",
@@ -19,6 +24,7 @@ _FEW_PATIENTS = 5
 
 def outcome_lines(columns: Columns, label: str | None) -> list[Line]:
     if label:
+        refuse_measurements(columns.column(label))
         return _label_lines(columns, label)
     # A time and a status are best taken from one table, since two may have been exported years apart.
     for own in (*(replace(columns, by_table=[names]) for names in columns.by_table), columns):
@@ -44,12 +50,26 @@ def outcome_lines(columns: Columns, label: str | None) -> list[Line]:
 
 def _holds_classes(columns: Columns, name: str) -> bool:
     counts = columns.counts(name)
-    return 2 <= len(counts) <= min(MAX_CLASSES, sum(counts.values()) / 3)
+    if not 2 <= len(counts) <= min(MAX_CLASSES, sum(counts.values()) / 3):
+        return False
+    try:
+        refuse_measurements(columns.column(name))
+    except InputError:
+        return False
+    return True
 
 
 def _label_lines(columns: Columns, label: str) -> list[Line]:
-    counts = columns.counts(label)
     lines = [Line("label", label, f"check this: the column holds {columns.summary(label)}")]
+    try:
+        refuse_doubtful_labels(columns.clinical, label)
+    except InputError as error:
+        # To list the classes would settle the doubt on a guess. `check` asks until the user does.
+        logger.warning("%s", error)
+        return lines
+    counts = columns.counts(label)
+    no_labels = unassessed([canonical(value) for value in counts])
+    counts = {value: count for value, count in counts.items() if canonical(value) not in no_labels}
     common = [value for value, count in counts.items() if count >= _FEW_PATIENTS]
     if 2 <= len(common) < len(counts):
         lines.append(Line("classes", common, f"leaves out those with under {_FEW_PATIENTS} patients"))

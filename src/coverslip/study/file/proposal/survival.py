@@ -2,11 +2,12 @@
 
 import re
 
+from coverslip.cohort.column_names import words
 from coverslip.cohort.dates import looks_like_date
 from coverslip.cohort.follow_up import EVENT_WORDS, time_unit_in
 from coverslip.cohort.values import canonical, try_numbers
 from coverslip.errors import InputError
-from coverslip.study.file.proposal.columns import Columns, Line, words
+from coverslip.study.file.proposal.columns import Columns, Line
 
 _UNIT = r"(in )?(days?|weeks?|months?|years?|mos?)"
 _OVERALL = r"os|overall survival"
@@ -22,13 +23,14 @@ _OTHER_ENDPOINTS = (
 )
 _FOLLOW_UP = r"(follow ?up|fu)"
 _TIME = (
-    rf"({_OVERALL}) ?(time( {_UNIT})?|{_UNIT})|overall survival",
+    rf"({_OVERALL})( surv(ival)?)? ?(time( {_UNIT})?|{_UNIT})|overall survival",
     rf"(survival|surv)( ?time)?( {_UNIT})?",
-    rf"(.* )?{_UNIT} to death|death days to|time to death( {_UNIT})?",
+    rf"(.* )?{_UNIT} to death|death days to|time to death( {_UNIT})?|.* to death {_UNIT}",
     rf"(time|duration)( to event)?( {_UNIT})?|{_UNIT}|event time|{_FOLLOW_UP} ?(time( {_UNIT})?|{_UNIT})",
     rf"{_UNIT} (of )?{_FOLLOW_UP}|os|{_FOLLOW_UP}",
 )
-_CENSORED_TIME = (rf"(.* )?({_UNIT}|time) to last ({_FOLLOW_UP}|contact)", r"last contact days to", *_TIME[3:])
+_TO_LAST = rf"to last ({_FOLLOW_UP}|contact)"
+_CENSORED_TIME = (rf"(.* )?({_UNIT}|time) {_TO_LAST}", rf".* {_TO_LAST} {_UNIT}", r"last contact days to", *_TIME[3:])
 _EVENT = (
     rf"({_OVERALL})( ?(status|event|censor\w*))?",
     r"(.* )?(vital|survival|patient) status",
@@ -53,7 +55,7 @@ def survival_lines(columns: Columns) -> list[Line] | None:
     if not time and not (event and _event_value(columns, event)):
         return None
     lines = [Line("time", time or doubtful or "days", "to the event, or to the last follow-up", bool(time))]
-    if time and "death" in words(time) and (last := _time_column(columns, time, *_CENSORED_TIME)):
+    if time and "death" in words(time) and (last := _last_follow_up_column(columns, time)):
         lines.append(Line("censored_time", last, "for those who did not have the event"))
     # TCGA-CDR's times, such as OS.time, are in days.
     unit = time and ("days" if re.fullmatch(r"[A-Z]+\.time", time) else time_unit_in(time))
@@ -61,11 +63,17 @@ def survival_lines(columns: Columns) -> list[Line] | None:
     return lines + _event_lines(columns, event)
 
 
+def _last_follow_up_column(columns: Columns, death: str) -> str | None:
+    """Return the column of last follow-up, and of several the one that counts from the same start as `death`."""
+    same_start = words(death).replace("to death", _TO_LAST)
+    return _time_column(columns, death, same_start, *_CENSORED_TIME)
+
+
 def _other_endpoint(columns: Columns) -> tuple[str, str] | None:
     """A time and a status are paired only if they name the same endpoint."""
     for endpoint in _OTHER_ENDPOINTS:
-        event = _event_column(columns, rf"{endpoint}( ?(status|event))?")
-        time = _time_column(columns, event, rf"{endpoint}( ?time)?( ?{_UNIT})?")
+        event = _event_column(columns, rf"{endpoint}( ?(status|event|censor\w*))?")
+        time = _time_column(columns, event, rf"{endpoint}( surv(ival)?)?( ?time)?( ?{_UNIT})?")
         if time and event:
             return time, event
     return None
