@@ -211,6 +211,13 @@ def test_an_impossible_age_is_refused_by_every_command(study, model, caplog):
     assert "'6191666667' in row 2" in caplog.text
 
 
+@pytest.mark.parametrize("age", [615, 999, 0])
+def test_an_age_that_a_study_would_doubt_is_refused_for_a_saved_model_too(study, model, age):
+    folder, width = model()
+    with pytest.raises(InputError, match=f"'{age}' in row 2"):
+        plan_validation(folder, study({"age": [age, *AGES[1:]]}, width=width))
+
+
 def test_a_model_that_was_trained_with_ptis_as_t1_keeps_that_rank_and_says_so(study, model):
     def with_stage(manifest):
         manifest["covariates"][0] = {"name": "pT", "kind": "stage", "levels": []}

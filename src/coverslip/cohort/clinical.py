@@ -208,8 +208,12 @@ class Clinical:
         """A value for each patient in `keys`. With a `slide` column and an id per key, only its rows count."""
         name, restated = self._restated.get(name, (name, {}))
         sources = [
-            (own, self._cells(own.table, name), own.table.column(slide) if slide and own.table.has(slide) else None)
-            for own in self._holding(name)
+            (
+                indexed,
+                self._cells(indexed.table, name),
+                indexed.table.column(slide) if slide and indexed.table.has(slide) else None,
+            )
+            for indexed in self._holding(name)
         ]
         cells: list[str | None] = []
         places = []

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from coverslip.cohort.column_names import names_codes, trait_in
-from coverslip.cohort.plausibility import require_plausible
+from coverslip.cohort.plausibility import find_doubt, require_possible_ages
 from coverslip.cohort.quantities import quantities, read_quantities
 from coverslip.cohort.stages import first_stage_rank, stage_rank
 from coverslip.cohort.values import Column, canonical, try_numbers
@@ -92,7 +92,12 @@ def choose_coding(column: Column, stated: str | Sequence[object] | None = None) 
         return Coding(column.name, "ordered", tuple(canonical(level) for level in stated))
     kind = stated or _kind(column, counts)
     if kind == "number":
-        require_plausible(column, stated_as_number=stated is not None)
+        require_possible_ages(column, column.name)
+        if stated is None and (doubt := find_doubt(column, column.name)):
+            raise InputError(
+                f'{doubt.refusal(column)} If they are right, state `coding = {{ "{column.name}" = "number" }}` '
+                "under [cohort]."
+            )
         unit = read_quantities(column).unit
         return Coding(column.name, "number", (unit,) if unit else ())
     if kind == "stage":

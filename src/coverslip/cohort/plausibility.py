@@ -1,6 +1,7 @@
 """Refusing a covariate whose numbers cannot be what its name says. Each would weaken the clinical baseline."""
 
 import re
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from coverslip.outcomes.survival.outcome import DAYS_IN
 
 MAX_AGE_YEARS = 120
 _CODES_FOR_MISSING = (-9999, -999, -99, -9, 999, 9999, 99999)
+# One of these is a true value unless it is this many times the largest of the rest.
+_CODE_RATIO = 4
 # The most that each can be, in any of its usual units.
 _CEILINGS = {
     r"bmi|body mass index": 200,
@@ -38,36 +41,47 @@ _NEXT_AGE_RATIO = 1.25
 _INFANCY_MONTHS = 30
 
 
-def require_plausible(column: Column, *, stated_as_number: bool, can_state: bool = True, meaning: str = "") -> None:
-    """Refuse numbers that the column's name rules out, and those that are merely doubtful unless `coding` is stated.
+@dataclass(frozen=True)
+class Doubt:
+    """Numbers that are probably wrong, though they could be right."""
 
-    `can_state` says whether the user can state a `coding`, which they cannot for a saved model. `meaning` is
-    that model's name for the column.
-    """
-    reading = read_quantities(column)
-    values, unit = reading.values, reading.unit or unit_in(column.name)
-    is_age = _is_plain_age(meaning or column.name)
-    if is_age and (rows := _rows(np.abs(values) > _oldest(unit))):
-        # Where most of the ages are impossible, the largest show the cause best.
-        rows.sort(key=lambda row: -abs(values[row]))
-        raise InputError(
-            f"The covariate {column.name!r} has {column.where(rows)}, which cannot be an age. It may have lost its "
-            "decimal point, or be a code for a missing value. Correct or empty those cells."
+    rows: list[int]
+    cause: str
+
+    def refusal(self, column: Column) -> str:
+        return (
+            f"The covariate {column.name!r} has {column.where(self.rows)}, which {self.cause}. "
+            "Correct or empty those cells."
         )
-    if stated_as_number:
-        return
-    remedy = "Correct or empty those cells."
-    if can_state:
-        remedy += f' If they are right, state `coding = {{ "{column.name}" = "number" }}` under [cohort].'
-    if rows := _rows(_codes_for_missing(values)):
-        doubt = "looks like a code for a missing value"
-    elif is_age and (rows := _rows(_odd_ages(values, unit))):
-        doubt = "does not fit the other ages. It may have lost its decimal point, or be in another unit"
-    elif rows := _rows(_out_of_range(values, meaning or column.name)):
-        doubt = "is outside the range of such a measurement. It may have lost its decimal point"
-    else:
-        return
-    raise InputError(f"The covariate {column.name!r} has {column.where(rows)}, which {doubt}. {remedy}")
+
+
+def require_possible_ages(column: Column, covariate: str) -> None:
+    """Refuse ages that nobody reaches, if `covariate`, the name under which the column is used, is that of an age."""
+    reading = read_quantities(column)
+    sizes = np.abs(reading.values)
+    rows = _rows(sizes > _oldest(reading.unit or unit_in(column.name)))
+    if rows and _is_plain_age(covariate):
+        # Where most of the ages are impossible, the largest show the cause best.
+        rows.sort(key=lambda row: -sizes[row])
+        cause = "cannot be an age. It may have lost its decimal point, or be a code for a missing value"
+        raise InputError(Doubt(rows, cause).refusal(column))
+
+
+def find_doubt(column: Column, covariate: str, trusted: np.ndarray | None = None) -> Doubt | None:
+    """Return the first doubt about a column that is used under the name `covariate`. `trusted` marks rows to spare."""
+    reading = read_quantities(column)
+    values = reading.values
+    suspects = {
+        "looks like a code for a missing value": _codes_for_missing(values),
+        "is outside the range of such a measurement. It may have lost its decimal point": _too_large(values, covariate),
+    }
+    if _is_plain_age(covariate):
+        cause = "does not fit the other ages. It may have lost its decimal point, or be in another unit"
+        suspects[cause] = _odd_ages(values, reading.unit or unit_in(column.name))
+    for cause, suspect in suspects.items():
+        if rows := _rows(suspect if trusted is None else suspect & ~trusted):
+            return Doubt(rows, cause)
+    return None
 
 
 def _is_plain_age(name: str) -> bool:
@@ -88,7 +102,7 @@ def _codes_for_missing(values: np.ndarray) -> np.ndarray:
     others = values[~coded & ~np.isnan(values)]
     if not len(others):
         return np.zeros(len(values), bool)
-    far_off = np.abs(values) > 4 * np.abs(others).max()
+    far_off = np.abs(values) > _CODE_RATIO * np.abs(others).max()
     lone_negative = (values < 0) & (others >= 0).all()
     return coded & (far_off | lone_negative)
 
@@ -97,7 +111,7 @@ def _is_centred(values: np.ndarray) -> bool:
     return bool(min((values < 0).sum(), (values > 0).sum()) >= _CENTRED_SHARE * (~np.isnan(values)).sum())
 
 
-def _out_of_range(values: np.ndarray, name: str) -> np.ndarray:
+def _too_large(values: np.ndarray, name: str) -> np.ndarray:
     ceiling = next((most for pattern, most in _CEILINGS.items() if re.fullmatch(pattern, words(name))), None)
     return values > (ceiling or np.inf)
 
@@ -124,7 +138,8 @@ def _spans_adults(ages: np.ndarray) -> bool:
 
 def _on_another_scale(ages: np.ndarray) -> np.ndarray:
     """Mark the ages that are not in the unit of the rest, where nothing says if that is years, months or days."""
-    as_years, beyond = ages[ages <= MAX_AGE_YEARS], ages[ages > MAX_AGE_YEARS]
+    as_years = ages[ages <= MAX_AGE_YEARS]
+    beyond = ages[ages > MAX_AGE_YEARS]
     if not len(beyond):
         return np.zeros(len(ages), bool)
     if len(as_years) >= len(beyond):
@@ -134,7 +149,7 @@ def _on_another_scale(ages: np.ndarray) -> np.ndarray:
         return (ages > MAX_AGE_YEARS) & (not are_months)
     ordered = np.sort(ages[ages >= _ADULT_YEARS])
     for place in np.flatnonzero(ordered[1:] >= _GAP_RATIO * ordered[:-1]) + 1:
-        below, above = ordered[:place], ordered[place:]
+        below, above = np.split(ordered, [place])
         is_lone_age_in_years = below.max() <= MAX_AGE_YEARS and _spans_adults(above)
         if is_lone_age_in_years:
             return (ages >= _ADULT_YEARS) & (ages <= below.max())

@@ -45,7 +45,8 @@ def grids_of(path: Path) -> Iterator[Grid]:
     if file.suffix.lower() in ARCHIVE_SUFFIXES:
         inner_name, content = unpack(file, MAX_MEGABYTES)
     else:
-        inner_name, content = file.name, file.read_bytes()
+        inner_name = file.name
+        content = file.read_bytes()
     suffix = Path(inner_name).suffix.lower()
     if suffix in _WORKBOOK_SUFFIXES:
         return _sheets(file.name, content, named["sheet"] if named else None, merges=suffix != ".ods")

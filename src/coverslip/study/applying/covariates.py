@@ -9,7 +9,7 @@ from coverslip.cohort.case_mix import Trait
 from coverslip.cohort.clinical import Clinical
 from coverslip.cohort.covariates import Coding
 from coverslip.cohort.matching import Match
-from coverslip.cohort.plausibility import require_plausible
+from coverslip.cohort.plausibility import find_doubt, require_possible_ages
 from coverslip.cohort.stages import stage_rank
 from coverslip.cohort.values import Column, canonical
 from coverslip.errors import InputError
@@ -18,6 +18,8 @@ from coverslip.study.saved_model import SavedModel
 from coverslip.text import nearest, rounded, some
 
 _MANY, _MOST_EXTRA_MISSING, _FURTHEST_SD, _WIDEST = 10, 0.25, 3, 6
+# A number within this many SD of the training mean is taken to be right.
+_FAMILIAR_SD = 4
 
 
 def with_covariates_of(
@@ -41,8 +43,9 @@ def with_covariates_of(
         clinical.take_as_values(source, coding.levels)
         typed = clinical.column(source, *rows)
         if coding.kind == "number":
-            is_stated = coding.name in saved.about["cohort"]["coding"]
-            require_plausible(typed, stated_as_number=is_stated, can_state=False, meaning=coding.name)
+            require_possible_ages(typed, coding.name)
+            if coding.name not in saved.about["cohort"]["coding"]:
+                _refuse_doubtful_numbers(coding, typed, trained.get(coding.name))
         if misranked := _misranked(coding, typed):
             cautions.append(
                 f"The model was trained with in situ stages such as pTis counted as T1, and so counts "
@@ -57,6 +60,14 @@ def with_covariates_of(
     for caution in cautions:
         clinical.warn(caution)
     return _without_clinical(saved) if faults else saved, cautions
+
+
+def _refuse_doubtful_numbers(coding: Coding, column: Column, trained: Trait | None) -> None:
+    """Refuse the numbers that a study would. Those like the model's own pass, however odd among a few patients."""
+    values = coding.encode(column)[:, 0]
+    familiar = np.abs(values - trained.mean) <= _FAMILIAR_SD * trained.variance**0.5 if trained else None
+    if doubt := find_doubt(column, coding.name, familiar):
+        raise InputError(doubt.refusal(column))
 
 
 def _misranked(coding: Coding, column: Column) -> list[int]:

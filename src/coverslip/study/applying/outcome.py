@@ -31,7 +31,8 @@ def require_same_outcome(saved: SavedModel, stated: OutcomeSection, clinical: Cl
 
 def with_true_time_unit(saved: SavedModel) -> SavedModel:
     """Return the model with the unit that its training times were in, where it records a misreading of their name."""
-    trained, target = _trained_outcome(saved), saved.predictor.target
+    trained = _trained_outcome(saved)
+    target = saved.predictor.target
     unit = trained.time_unit or time_unit_in(trained.time)
     if not isinstance(target, SurvivalTarget) or not unit or unit == target.unit:
         return saved
@@ -61,7 +62,8 @@ def _columns(outcome: OutcomeSection) -> str:
 
 
 def _compare_endpoints(trained: OutcomeSection, stated: OutcomeSection) -> list[str]:
-    predicted, offered = _endpoint(trained), _endpoint(stated)
+    predicted = _endpoint(trained)
+    offered = _endpoint(stated)
     if predicted and offered and predicted.differs_from(offered):
         raise InputError(
             f"The model predicts {predicted.name} ({_columns(trained)}), but [outcome] is {offered.name} "
@@ -76,13 +78,16 @@ def _compare_endpoints(trained: OutcomeSection, stated: OutcomeSection) -> list[
     ]
 
 
+def _labels_of_patients(clinical: Clinical, name: str) -> set[tuple[str, str]]:
+    return {(patient, canonical(cell)) for patient, cell, _ in clinical.listed(name)}
+
+
 def _compare_labels(trained: str, label: str, target: ClassTarget, clinical: Clinical) -> list[str]:
     if set(words(trained).split()) <= set(words(label).split()):
         return []
     if clinical.has(trained):
-        trained_labels, labels = (
-            {(patient, canonical(cell)) for patient, cell, _ in clinical.listed(name)} for name in (trained, label)
-        )
+        trained_labels = _labels_of_patients(clinical, trained)
+        labels = _labels_of_patients(clinical, label)
         holds_classes = {canonical(name) for name in target.classes} <= {value for _, value in trained_labels}
         if holds_classes and not labels <= trained_labels:
             raise InputError(

@@ -56,17 +56,19 @@ def assemble(
 ) -> Cohort:
     """`sets` gives the members of each feature set."""
     cohort, holdout = study.cohort, study.validation.holdout
-    found = slides_by_sample(inventory, cohort.unit)
-    outcome, reasons = _read_outcome(study, clinical, found, terms.target)
-    reasons |= _without_hospital(study, clinical, found)
-    reasons |= _redacted(study, clinical, found)
+    candidates = slides_by_sample(inventory, cohort.unit)
+    outcome, reasons = _read_outcome(study, clinical, candidates, terms.target)
+    reasons |= _without_hospital(study, clinical, candidates)
+    reasons |= _redacted(study, clinical, candidates)
     reasons |= {
-        row: terms.left_out[own[0].patient] for row, own in enumerate(found) if own[0].patient in terms.left_out
+        row: terms.left_out[sample[0].patient]
+        for row, sample in enumerate(candidates)
+        if sample[0].patient in terms.left_out
     }
-    rows = np.array([row for row in range(len(found)) if row not in reasons], int)
+    rows = np.array([row for row in range(len(candidates)) if row not in reasons], int)
     if not len(rows):
         raise InputError(f"No patient is left: for the first, {reasons[0]}.")
-    slides = [found[row] for row in rows]
+    slides = [candidates[row] for row in rows]
     names = [
         *cohort.covariates,
         *cohort.subgroups,
@@ -79,9 +81,9 @@ def assemble(
             clinical.take_as_values(name, levels)
     columns = {name: _column(study, clinical, name, slides) for name in names if name}
     codings = terms.codings or [_fair_coding(study, columns[name], outcome.take(rows)) for name in cohort.covariates]
-    patients = np.array([clinical.patients[own[0].patient] for own in slides])
+    patients = np.array([clinical.patients[sample[0].patient] for sample in slides])
     samples = Samples(
-        ids=patients if cohort.unit == "patient" else np.array([own[0].name for own in slides]),
+        ids=patients if cohort.unit == "patient" else np.array([sample[0].name for sample in slides]),
         patients=patients,
         groups=np.array([canonical(cell) for cell in columns[cohort.hospital].cells])
         if cohort.hospital
@@ -89,7 +91,9 @@ def assemble(
         covariates=coded(codings, columns, len(rows)),
         bags=bags_of(inventory, sets, slides),
     )
-    excluded = _excluded(clinical, inventory, [(found[row], reason) for row, reason in sorted(reasons.items())], slides)
+    excluded = _excluded(
+        clinical, inventory, [(candidates[row], reason) for row, reason in sorted(reasons.items())], slides
+    )
     return Cohort(samples, outcome.take(rows), slides, columns, codings, excluded)
 
 

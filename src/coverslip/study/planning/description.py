@@ -68,31 +68,32 @@ def covariate_facts(plan: Plan) -> dict[str, str]:
 
 
 def cautions(plan: Plan, order: Order | None) -> list[str]:
-    cohort, found = plan.cohort, []
+    cohort = plan.cohort
+    notes = []
     if any(map(TCGA_PATIENT.match, [*cohort.samples.patients, *plan.used_slides])):
         origins = [file.origin.get("encoder", "") for own in plan.inventory.features.values() for file in own.values()]
         entries = {entry.name: entry for name in (*members(plan.study), *set(origins)) if (entry := catalogued(name))}
-        found += [
+        notes += [
             f"{name} was pretrained on TCGA, and this cohort is from TCGA. It has probably seen these slides, "
             "though not their outcomes, so this is no external validation of it."
             for name, entry in entries.items()
             if entry.saw_tcga
         ]
     if len(kinds := tcga_kinds(plan.used_slides)) > 1:
-        found.append(f"The slides mix kinds: {some(f'{count} {kind}' for kind, count in kinds.items())}.")
-    found += _redactions(plan)
-    found += _outlying_bags(plan)
+        notes.append(f"The slides mix kinds: {some(f'{count} {kind}' for kind, count in kinds.items())}.")
+    notes += _redactions(plan)
+    notes += _outlying_bags(plan)
     final, groups = plan.splits[-1], cohort.samples.groups
     if plan.study.cohort.hospital and (shared := sorted(set(groups[final.train]) & set(groups[final.scored]))):
-        found.append(f"The hold-out set shares hospitals with training ({some(shared)}), so it is no test of new ones.")
+        notes.append(f"The hold-out set shares hospitals with training ({some(shared)}), so it is no test of new ones.")
     name, fewest = min(cohort.outcome.tally(cohort.samples.patients).items(), key=lambda item: item[1])
     if fewest < _FEW_PATIENTS:
-        found.append(f"With only {fewest} patients with {name}, every figure here is very uncertain.")
+        notes.append(f"With only {fewest} patients with {name}, every figure here is very uncertain.")
     if isinstance(cohort.outcome, Survival) and not cohort.outcome.target.unit and not cohort.outcome.target.horizons:
-        found.append(
+        notes.append(
             "No survival is predicted at fixed times. Set `time_unit` or `horizons` under [outcome] to get it."
         )
-    return found + (_licences(order) if order and order.needs_nuclei else [])
+    return notes + (_licences(order) if order and order.needs_nuclei else [])
 
 
 def _redactions(plan: Plan) -> list[str]:
