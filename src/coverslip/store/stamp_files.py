@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import numpy as np
 
 from coverslip.errors import InputError
 from coverslip.store.atomic import replacing
-from coverslip.store.contents import SlideEntry
+from coverslip.store.contents import SlideEntry, path_from
 from coverslip.store.features import recorded
 from coverslip.store.hdf5_features import STAMP_MATRIX
 from coverslip.store.layout import Store
@@ -53,8 +52,7 @@ def write_stamp_file(source: Path, target: Path) -> None:
     The matrix is an external link, which fails to open if the source is gone, where a virtual dataset would read as
     zeros. The link is relative, so that the export and the store can be moved together.
     """
-    source = source.resolve()
-    if target.resolve() == source:
+    if target.resolve() == source.resolve():
         raise InputError(f"{target} is the stored file itself, which its export would replace. Choose another folder.")
     with h5py.File(source, "r", locking=False) as stored:
         about = dict(stored.attrs)
@@ -71,7 +69,7 @@ def write_stamp_file(source: Path, target: Path) -> None:
     }
     with replacing(target) as draft, h5py.File(draft, "w", locking=False) as file:
         file.attrs.update(about | stamp_attributes)
-        file[STAMP_MATRIX] = h5py.ExternalLink(_link_to(source, target.parent.resolve()), "/features")
+        file[STAMP_MATRIX] = h5py.ExternalLink(path_from(target.parent, source), "/features")
         file["coords"] = (coords * about["slide_mpp"]).astype(np.float32)
 
 
@@ -88,9 +86,3 @@ def _holds_current_embeddings(store: Store, path: Path) -> bool:
         return False
     tissue_record = store.folder("tissue", settings["tissue"]["rule"], settings["tissue"]) / f"{path.stem}.json"
     return tissue_record.is_file() and json.loads(tissue_record.read_bytes())["source"] == about["source"]
-
-
-def _link_to(source: Path, folder: Path) -> str:
-    if source.anchor != folder.anchor:  # No relative path leads to another drive.
-        return source.as_posix()
-    return Path(os.path.relpath(source, folder)).as_posix()
