@@ -121,6 +121,7 @@ def test_the_brca_example_reads_the_tcga_workbook_and_a_gdc_download(real_data, 
     names = pd.read_csv(real_data / "tables" / "gdc_manifest.tsv", sep="\t")["filename"].str.removesuffix(".svs")
     with_bags(tmp_path, names)
     text = (EXAMPLES / "brca.toml").read_text().replace('preset = "survival-paper"', "")
+    text = text.partition("[training]")[0]  # Only the preset's heads read those keys.
     (tmp_path / "study.toml").write_text(text.replace('slides = "slides/brca"', 'features = { bags = "bags" }'))
     shutil.copy(real_data / "tables" / tomllib.loads(text)["cohort"]["table"], tmp_path)
     assert 1055 <= len(plan_study(tmp_path / "study.toml", scan=False).cohort.samples) <= 1061
@@ -131,7 +132,7 @@ def test_the_brca_example_reads_the_tcga_workbook_and_a_gdc_download(real_data, 
     [
         ("BLCA_processed.csv", "splits_blca", None),
         ("faulty/BRCA_df.csv", None, "914 of the 914 censored patients have a time of 0"),
-        ("BRCA_processed.csv", "faulty/splits_brca", "scored more than once.*never scored"),
+        ("BRCA_processed.csv", "faulty/splits_brca", r"39 id\(s\) are not in the table"),
     ],
 )
 def test_the_communitys_files_are_used_and_the_papers_faulty_ones_refused(real_data, tmp_path, table, splits, fault):
