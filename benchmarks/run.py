@@ -8,7 +8,7 @@ from pathlib import Path
 SCRIPTS = (
     *("extraction", "reading", "encoders", "nuclei_speed", "pathomics_speed", "mil_training", "densenet_training"),
     *("handcrafted_search", "commands", "viewer", "scale", "memory", "kills"),
-    *("survival_accuracy", "origin_accuracy", "no_signal"),
+    *("survival_accuracy", "origin_accuracy", "no_signal", "no_signal_draws"),
 )
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 HEADER = "| Measure | Coverslip | Peer or floor | Ratio | Script |\n| --- | --- | --- | --- | --- |\n"

@@ -32,6 +32,8 @@ def scene():
     ],
 )
 def test_the_discriminants_are_scikit_learns(scene, pooled, oracle):
+    if not pooled:
+        pytest.importorskip("sklearn", minversion="1.9")  # Before that, its QDA divided by n - 1.
     table, members, new = scene
     found = discriminant_chances(fit_discriminant(table, members, pooled=pooled), new)
     np.testing.assert_allclose(found, oracle.fit(table, members).predict_proba(new)[:, 1], atol=1e-9)

@@ -14,7 +14,7 @@ from coverslip import InputError
 from coverslip.slides.annotations import Purpose, read_epithelium, read_regions
 from coverslip.slides.annotations.regions import read_areas
 from coverslip.store.keys import checksum
-from coverslip.study.extraction.outline_reviews import outlines_key, require_usable_outlines
+from coverslip.study.extraction.outline_reviews import review_files
 
 BOUNDS = (0, 0, 1000, 1000)
 EVERYTHING = box(0, 0, 900, 900)
@@ -177,10 +177,14 @@ def test_imagescope_layers_without_names_are_known_by_their_numbers():
     assert area_of(path, ["Layer 2"]).equals(TUMOUR)
 
 
+def review_of(path, classes=None):
+    return review_files([path], classes, Purpose.TUMOUR)[path]
+
+
 def test_a_layer_of_negative_regions_makes_holes_in_the_others():
     path = imagescope_layers((None, imagescope_region(TUMOUR)), (None, imagescope_region(HOLE, 'NegativeROA="1"')))
     assert area_of(path).equals(TUMOUR - HOLE)
-    assert outlines_key(path, None, Purpose.TUMOUR) != checksum(path)
+    assert review_of(path).key != checksum(path)
     assert [outline.names for outline in read_areas(path, BOUNDS)] == [()]
 
 
@@ -217,12 +221,12 @@ def test_tissue_is_of_any_class_less_what_is_excluded():
 )
 def test_only_a_file_that_gives_another_area_than_its_plain_union_has_a_new_key(outlines, classes, keeps_its_key):
     path = asap(*outlines)
-    first, remembered = (outlines_key(path, classes, Purpose.TUMOUR) for _ in range(2))
+    first, remembered = (review_of(path, classes).key for _ in range(2))
     assert first == remembered
     assert (first == checksum(path)) == keeps_its_key
 
 
 def test_a_file_is_judged_without_its_slide_and_again_once_it_is_corrected():
-    with pytest.raises(InputError, match=r"^its file of tumour outlines has .*'Other', 'Tumor'"):
-        require_usable_outlines(qupath(("Tumor", TUMOUR), ("Other", APART)), None, Purpose.TUMOUR)
-    require_usable_outlines(qupath(("Tumor", TUMOUR)), None, Purpose.TUMOUR)
+    refusal = review_of(qupath(("Tumor", TUMOUR), ("Other", APART))).refusal
+    assert re.match(r"its file of tumour outlines has .*'Other', 'Tumor'", refusal)
+    assert review_of(qupath(("Tumor", TUMOUR))).refusal is None

@@ -121,7 +121,6 @@ def test_the_brca_example_reads_the_tcga_workbook_and_a_gdc_download(real_data, 
     names = pd.read_csv(real_data / "tables" / "gdc_manifest.tsv", sep="\t")["filename"].str.removesuffix(".svs")
     with_bags(tmp_path, names)
     text = (EXAMPLES / "brca.toml").read_text().replace('preset = "survival-paper"', "")
-    text = text.partition("[training]")[0]  # Only the preset's heads read those keys.
     (tmp_path / "study.toml").write_text(text.replace('slides = "slides/brca"', 'features = { bags = "bags" }'))
     shutil.copy(real_data / "tables" / tomllib.loads(text)["cohort"]["table"], tmp_path)
     assert 1055 <= len(plan_study(tmp_path / "study.toml", scan=False).cohort.samples) <= 1061

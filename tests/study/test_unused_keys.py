@@ -1,12 +1,15 @@
 """No key is ignored in silence, and no advice points to one that would be."""
 
+import re
 from pathlib import Path
 
 import pytest
-from cohorts import write_study
+from cohorts import make_cohort, write_study
 
+import coverslip
 from coverslip import InputError
 from coverslip.study.file.reading import read_study
+from coverslip.study.file.unused_keys import ignored_key_cautions
 
 FEATURES = 'features = { bags = "bags" }'
 SLIDES = 'slides = "slides"'
@@ -14,9 +17,9 @@ SLIDES = 'slides = "slides"'
 
 @pytest.fixture
 def read(tmp_path):
-    def read(cohort, rest, top="", **options):
+    def read(cohort, rest, top=""):
         path = write_study(tmp_path, top=top, cohort=cohort, outcome='label = "origin"', rest=rest)
-        return read_study(path, **{"may_apply_model": False} | options)
+        return ignored_key_cautions(read_study(path))
 
     return read
 
@@ -37,25 +40,27 @@ def read(tmp_path):
         (SLIDES, 'weights = { uni = "folder" }', "", 'encoders = "resnet50+UNI"'),
     ],
 )
-def test_a_key_is_refused_until_a_model_reads_it(read, cohort, key, unused_with, used_with):
+def test_a_key_is_pointed_out_until_a_model_reads_it(read, cohort, key, unused_with, used_with):
     name = key.splitlines()[-1].split()[0]
-    with pytest.raises(InputError, match=rf"`{name}` under \[\w+\] would do nothing: .*Remove it"):
-        read(cohort, f"[models]\n{unused_with}\n{key}")
-    read(cohort, f"[models]\n{unused_with}")
-    read(cohort, f"[models]\n{used_with}\n{key}")
+    (caution,) = read(cohort, f"[models]\n{unused_with}\n{key}")
+    assert re.match(rf"`{name}` under \[\w+\] does nothing: .*Remove it", caution)
+    assert read(cohort, f"[models]\n{unused_with}") == []
+    assert read(cohort, f"[models]\n{used_with}\n{key}") == []
 
 
 def test_a_presets_keys_and_a_step_that_is_turned_off_are_let_pass(read):
-    read(FEATURES, '[models]\nencoders = "bags"', top='preset = "survival-paper"')
-    read(SLIDES, "[models]\nhandcrafted = false", top='preset = "origin-paper"')
-    read(FEATURES, "[training]\nguided = false\nmemory_gb = 1")
+    assert read(FEATURES, '[models]\nencoders = "bags"', top='preset = "survival-paper"') == []
+    assert read(SLIDES, "[models]\nhandcrafted = false", top='preset = "origin-paper"') == []
+    assert read(FEATURES, "[training]\nguided = false\nmemory_gb = 1") == []
 
 
-def test_a_file_for_validate_may_hold_what_a_saved_model_needs(read):
-    rest = '[models]\nweights = { uni = "folder" }\n[pathomics]\nepithelium = "outlines"'
-    read(SLIDES, rest, may_apply_model=True)
-    with pytest.raises(InputError, match="cell_filter = true"):
-        read(SLIDES, rest)
+def test_check_the_log_and_the_report_all_say_that_a_key_does_nothing(tmp_path, caplog):
+    make_cohort(tmp_path, 24)
+    study = write_study(tmp_path, rest="[training]\nlearning_rate = 0.1\n[validation]\nfolds = 2")
+    expected = "`learning_rate` under [training] does nothing"
+    assert expected in str(coverslip.check(study))
+    assert expected in coverslip.run(study).report.read_text(encoding="utf-8")
+    assert expected in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -80,4 +85,4 @@ def test_advice_on_an_unknown_key_names_only_keys_that_would_take_effect(read, r
 
 @pytest.mark.parametrize("path", sorted(Path(__file__).parents[2].glob("examples/*.toml")), ids=lambda path: path.name)
 def test_every_key_of_the_examples_takes_effect(path):
-    read_study(path, may_apply_model=False)
+    assert ignored_key_cautions(read_study(path)) == []

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from coverslip.errors import InputError
 from coverslip.store.features import FEATURE_SUFFIXES
-from coverslip.store.layout import MARKER
+from coverslip.store.ledger import MARKER
 from coverslip.text import fold_text, some
 
 SLIDE_SUFFIXES = (

@@ -12,7 +12,7 @@ from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
 
 from coverslip.errors import InputError
 from coverslip.runtime.hardware import cache_folder
-from coverslip.store.atomic import cannot_write, write_text
+from coverslip.store.atomic import cannot_write, write_unrecorded
 from coverslip.store.keys import checksum, digest
 
 logger = logging.getLogger(__name__)
@@ -127,5 +127,5 @@ def weights_checksum(folder: Path) -> str:
         return memo.read_text()
     found = ",".join(checksum(file) for file in files)
     with contextlib.suppress(OSError):  # A cache that cannot be written costs only time.
-        write_text(memo, found)
+        write_unrecorded(memo, found)
     return found

@@ -18,6 +18,7 @@ from coverslip.outcomes.outcome import Arrays, Outcome
 from coverslip.runtime.hardware import memory_bytes, one_blas_thread
 from coverslip.runtime.workers import Failure, Workers, seats
 from coverslip.store.atomic import sweep
+from coverslip.store.ledger import is_reusable
 
 FINAL = "final"
 """The name of the split that trains on everyone but the hold-out set, and scores that."""
@@ -103,7 +104,7 @@ def in_workers(folder: Path, memory_gb: float | None) -> Execute:
         units = [dataclasses.replace(unit, folder=folder, cache_bytes=int(budget / len(places))) for unit in units]
         folder.mkdir(parents=True, exist_ok=True)
         # Two of a user's splits may be the same, and then share one fit.
-        missing = {unit.path: unit for unit in units if not unit.path.exists()}
+        missing = {unit.path: unit for unit in units if not is_reusable(unit.path)}
         with Workers(places) as workers:
             for unit, result in workers.map(run_unit, list(missing.values()), "Training"):
                 if isinstance(result, Failure):

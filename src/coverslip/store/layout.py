@@ -14,7 +14,6 @@ from coverslip.store.atomic import sweep, taking_turns, write_json
 from coverslip.store.contents import SlideEntry, listed_slides, write_contents
 from coverslip.store.features import require_known_version
 from coverslip.store.keys import digest
-from coverslip.store.ledger import MARKER as MARKER
 from coverslip.store.ledger import Ledger, mark_as_output
 from coverslip.store.ownership import Outputs, open_ledger, require_free, require_no_input_among
 from coverslip.store.recognising import is_store
@@ -83,7 +82,7 @@ class Store:
     def add_contents(self, entries: Iterable[SlideEntry], gone: Iterable[str]) -> set[str]:
         """Add slides to `contents.json`, and return the names of those whose earlier results no longer hold.
 
-        What earlier extractions listed stays, but for the slides that are `gone`.
+        What earlier extractions listed stays, but for the slides that are `gone` or were replaced.
         """
         with taking_turns(self.ledger.lock):
             listed = listed_slides(self.root)

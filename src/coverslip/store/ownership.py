@@ -56,7 +56,9 @@ _STUDY_FILES = ("report.html", "metrics.csv", "folds.csv", "comparisons.csv", SL
 _CACHES = ("fits", "vocabulary", "work")
 _PAIR_TABLES = ("cases.csv", "pairs.csv", "regions.csv", "closest.csv", "features.csv")
 OUTPUTS = {
-    RUN: Outputs(_STUDY_FILES, ("model", "figures", "maps", "fits", "vocabulary")),
+    RUN: Outputs(
+        (*_STUDY_FILES, "repeats.csv", "never_scored.csv"), ("model", "figures", "maps", "fits", "vocabulary")
+    ),
     VALIDATE: Outputs(_STUDY_FILES, ("figures", "maps", "vocabulary")),
     PREDICT: Outputs(("curves.csv", *_PREDICTION_FILES), ("maps",)),
     SIMILAR: Outputs(("report.html", "excluded.csv", *_PAIR_TABLES), ("figures", "pairs", "work")),

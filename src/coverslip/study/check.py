@@ -15,7 +15,7 @@ from coverslip.store.folder_record import RUN, VALIDATE
 from coverslip.study.extraction.order import Job, Order
 from coverslip.study.extraction.survey import OK
 from coverslip.study.output import require_room
-from coverslip.study.planning import description
+from coverslip.study.planning import description, draws
 from coverslip.study.planning.plan import Plan, models_of, plan_study, to_extract
 from coverslip.study.preparation import encoder_names, order_for, with_jobs
 from coverslip.text import some
@@ -67,9 +67,9 @@ def check(study: Path | str, *, model: Path | str | None = None) -> Check:
     plan, work, order = _extraction(plan) if to_extract(plan.study) else (plan, {}, None)
     covariates = {f"Covariate {name}": text for name, text in description.covariate_facts(plan).items()}
     names = {"Models": ", ".join(own.name for own in models if own.kind != NOVELTY)}
-    facts = description.cohort_facts(plan) | covariates | names | work
+    facts = description.cohort_facts(plan) | draws.draw_facts(plan) | covariates | names | work
     facts |= {} if model or order else {"Training": _training_estimate(plan, models)}
-    return Check(facts, cautions + description.cautions(plan, order), plan.cohort.excluded)
+    return Check(facts, cautions + description.cautions(plan, order) + draws.draw_cautions(plan), plan.cohort.excluded)
 
 
 def _extraction(plan: Plan) -> tuple[Plan, dict[str, str], Order]:

@@ -85,15 +85,16 @@ def entries(
     by_key, cohort = {job.file.key: job for job in jobs}, study.cohort
     unread = whole_slides([cohort.slides]) if cohort.slides and not jobs else []
     scale = None if isinstance(cohort.mpp, str) else cohort.mpp
+    overrule_mpp = cohort.overrule_mpp and scale is not None
     files = {
         file.key: file
-        for file in survey_slides([SlideFile(path, scale, cohort.overrule_mpp) for path in unread])
+        for file in survey_slides([SlideFile(path, scale, overrule_mpp) for path in unread])
         if file.status == OK
     }
 
     def entry(match: Match, patient: str) -> SlideEntry:
         if match.key in by_key:
-            return dataclasses.replace(by_key[match.key].entry(patient), fingerprint=by_key[match.key].file.fingerprint)
+            return by_key[match.key].entry(patient)
         if match.key in files:
             file = files[match.key]
             return SlideEntry(match.name, patient, file.path, file.mpp, fingerprint=file.fingerprint)

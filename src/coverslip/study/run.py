@@ -11,6 +11,7 @@ from coverslip.store.ownership import ResultsFolder
 from coverslip.study.clusters.connection import connected
 from coverslip.study.extraction.order import Job
 from coverslip.study.extraction.slide_table import write_slide_table
+from coverslip.study.file.unused_keys import ignored_key_cautions
 from coverslip.study.modelling import fit_study, write_results
 from coverslip.study.output import as_run_error, claimed_for, publishing_study, record_of
 from coverslip.study.planning import description
@@ -30,6 +31,8 @@ def run(study: Path | str, *, cluster: str | None = None) -> Results:
     `RunError` if it fails.
     """
     plan = plan_study(study, scan=True)
+    for caution in ignored_key_cautions(plan.study):
+        logger.warning("%s", caution)
     with claimed_for(plan, RUN) as folder, connected(cluster, plan.study.cluster):
         plan, jobs = prepare(plan)
         for name, fact in description.cohort_facts(plan).items():

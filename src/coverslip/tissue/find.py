@@ -12,7 +12,7 @@ from shapely import MultiPolygon
 
 from coverslip.errors import InputError
 from coverslip.slides import Overview, Slide
-from coverslip.slides.annotations import REGION_SUFFIXES, read_regions, valid_area
+from coverslip.slides.annotations import REGION_SUFFIXES, Purpose, read_regions, valid_area
 from coverslip.tissue import clam
 from coverslip.tissue.false_colours import require_true_colours
 from coverslip.tissue.files import write_tissue
@@ -32,6 +32,7 @@ from coverslip.tissue.quality import ARTEFACTS, find_artefacts
 log = logging.getLogger(__name__)
 
 OVERVIEW_MPP = 8.0
+OVERRIDE_CLASSES = [f"!{name.replace('_', ' ')}" for name in ARTEFACTS]
 MAX_OVERVIEW_PIXELS = 3_000_000
 
 FatAndHoles = Literal["auto", "keep", "drop"]
@@ -101,7 +102,7 @@ def _overview(slide: Slide, mpp: float) -> Overview:
 def _as_supplied(slide: Slide, overview: Overview, path: Path) -> _Decision:
     if path.suffix.lower() in REGION_SUFFIXES:
         # Stroma and necrosis are tissue too. Artefacts that were exported with the tissue, to be edited, are not.
-        drawn = read_regions(path, classes=[f"!{name.replace('_', ' ')}" for name in ARTEFACTS], bounds=slide.bounds)
+        drawn = read_regions(path, classes=OVERRIDE_CLASSES, bounds=slide.bounds, purpose=Purpose.TISSUE)
         return drawn, paint(drawn, overview), {}
     mask = read_mask(path, slide, overview)
     return trace(mask, overview), mask, {}

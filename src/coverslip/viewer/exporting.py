@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from coverslip.errors import InputError, RunError
-from coverslip.slides import open_slide
+from coverslip.slides import reopen_slide
 from coverslip.slides.annotations.writing import Origin, annotations, write_collection
 from coverslip.slides.slide import Box
 from coverslip.store.atomic import replacing
@@ -111,7 +111,7 @@ def _bounds(entry: SlideEntry, *, needed: bool) -> Box | None:
     if entry.path is None:
         return None
     try:
-        with open_slide(entry.path, entry.mpp) as slide:
+        with reopen_slide(entry.path, entry.mpp) as slide:
             return slide.bounds
     except InputError as error:
         if needed:

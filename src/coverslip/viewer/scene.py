@@ -14,7 +14,7 @@ from PIL import Image
 
 from coverslip.errors import InputError
 from coverslip.explain.painting import OPACITY
-from coverslip.slides import Slide, open_slide
+from coverslip.slides import Slide, reopen_slide
 from coverslip.slides.slide import Box
 from coverslip.store.contents import SlideEntry
 from coverslip.viewer.caching import shared_cache
@@ -70,7 +70,7 @@ class Scene:
             self._notes.append("Only this slide's features were given, so there is no image.")
             return None
         with self._noting():
-            slide = open_slide(entry.path, entry.mpp)
+            slide = reopen_slide(entry.path, entry.mpp)
             # Other threads may still be reading when a scene leaves the cache.
             weakref.finalize(self, slide.__exit__)
             return slide

@@ -11,10 +11,9 @@ from coverslip.slides.annotations.class_names import NEGATIVE_REGION
 from coverslip.slides.annotations.outlines import valid_area
 from coverslip.slides.annotations.regions import read_annotations
 from coverslip.slides.annotations.selection import Purpose, Region, named, select_area, split_classes
+from coverslip.store import versions
 from coverslip.store.keys import checksum, digest
 
-# Raise this when a file that was usable comes to be refused, or to give another area.
-READING_VERSION = 2
 # Two areas that differ by less than a pixel, through rounding, give the same tissue.
 _SAME_AREA_PIXELS = 1.0
 
@@ -35,7 +34,7 @@ def review_outlines(path: Path, classes: Sequence[str] | None, purpose: Purpose)
     call for another area, or for a refusal, therefore has another key, and only its slide is made again.
     """
     file_checksum = checksum(path)
-    interpreted_key = digest(file_checksum, READING_VERSION)
+    interpreted_key = digest(file_checksum, versions.OUTLINES)
     try:
         regions = [Region.of(annotation) for annotation in read_annotations(path, (0, 0))]
         area = select_area(regions, classes, purpose, f"its file of {purpose.value} outlines")

@@ -12,8 +12,7 @@ from coverslip.explain.heat_maps import attention_name, contribution_name
 from coverslip.outcomes.classes import ClassTarget
 from coverslip.report.blocks import Block, Gallery, Section
 from coverslip.store.contents import SlideEntry
-from coverslip.store.maps import TileMap, maps_path, read_maps
-from coverslip.study.explaining.mapping import GRADCAM, MODELS
+from coverslip.store.maps import GRADCAM, MODELS, TileMap, maps_path, read_maps
 
 _SEARCHED, _MOST_CLASSES = 24, 6
 

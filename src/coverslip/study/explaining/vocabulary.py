@@ -13,8 +13,7 @@ from coverslip.report.blocks import Section
 from coverslip.report.vocabulary import vocabulary
 from coverslip.runtime.workers import Failure
 from coverslip.store.contents import SlideEntry
-from coverslip.store.maps import maps_path, read_maps
-from coverslip.study.explaining.mapping import MODELS
+from coverslip.store.maps import MODELS, maps_path, read_maps
 from coverslip.study.explaining.vocabulary_tiles import ChosenTiles, measure_chosen
 from coverslip.study.keyed import keep_arrays
 from coverslip.text import some

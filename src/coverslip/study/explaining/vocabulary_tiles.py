@@ -8,10 +8,10 @@ import shapely
 from coverslip.outcomes.outcome import Arrays
 from coverslip.pathomics.describing import measure_tiles
 from coverslip.pathomics.glossary import glossary, in_words
-from coverslip.slides import open_slide
+from coverslip.slides import reopen_slide
 from coverslip.store import versions
 from coverslip.store.contents import SlideEntry
-from coverslip.store.keys import digest, fingerprint
+from coverslip.store.keys import checksum, digest
 from coverslip.study.cells import nuclei_of
 from coverslip.tissue import Tiles, read_tissue
 from coverslip.tissue.stain import estimate_stains
@@ -28,7 +28,8 @@ class ChosenTiles:
     @property
     def key(self) -> str:
         entry = self.entry
-        files = [path and path.is_file() and fingerprint(path) for path in (entry.path, entry.nuclei, entry.tissue)]
+        stored = [path and path.is_file() and checksum(path) for path in (entry.nuclei, entry.tissue)]
+        files = entry.fingerprint, stored
         return digest(
             versions.VOCABULARY, [word.feature for word in glossary()], files, entry.mpp, self.coords, self.side
         )
@@ -42,7 +43,7 @@ def measure_chosen(chosen: ChosenTiles) -> Arrays:
     cover = shapely.area(shapely.intersection(boxes, read_tissue(entry.tissue)) if entry.tissue else boxes) / side**2
     tiles = Tiles(coords, side, cover.astype(np.float32))
     values = np.full((len(tiles), len(glossary())), np.nan, np.float32)
-    with open_slide(entry.path, entry.mpp) as slide:
+    with reopen_slide(entry.path, entry.mpp) as slide:
         nuclei = nuclei_of(entry.nuclei, tiles, slide.mpp)
         for index, row in measure_tiles(slide, tiles, nuclei, in_words, stains=estimate_stains(slide, tiles)):
             if row is not None:

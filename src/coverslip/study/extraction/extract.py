@@ -1,6 +1,5 @@
 """Per-slide work alone, for people who bring their own modelling."""
 
-import dataclasses
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -86,6 +85,7 @@ def extract(
     )
     with store.ledger.reporting_moves(), connected(cluster, ClusterSection()):
         surveyed = assign_jobs(order, survey_slides([SlideFile(path, slide_mpp, overrule_mpp) for path in paths]))
+        remade = {job.file.name for job in surveyed if job.file.status == OK and job.has_outdated_tissue()}
         jobs = carry_out(order, surveyed)
     refused = [job.file for job in surveyed if job.file.status != OK]
     done = [job for job in jobs if job.file.status == OK]
@@ -99,15 +99,15 @@ def extract(
         logger.warning("%s is set aside: %s", file.name, file.reason)
     if store.is_writable:
         with store.ledger.reporting_moves(), storing():
-            _add_to_tables(order, jobs, done)
+            _add_to_tables(order, jobs, done, remade)
     return Extraction(order.store.root, [job.file.row() for job in jobs], order.feature_folders)
 
 
-def _add_to_tables(order: Order, jobs: Sequence[Job], done: Sequence[Job]) -> None:
+def _add_to_tables(order: Order, jobs: Sequence[Job], done: Sequence[Job], remade: set[str]) -> None:
+    """List the slides that are `done`, and forget the earlier results of those that were set aside or `remade`."""
     write_record(order.store.root, FolderRecord(EXTRACT))
     gone = {job.file.name for job in jobs} - {job.file.name for job in done}
-    entries = (dataclasses.replace(job.entry(job.file.name), fingerprint=job.file.fingerprint) for job in done)
-    outdated = order.store.add_contents(entries, gone)
+    outdated = order.store.add_contents((job.entry(job.file.name) for job in done), gone | remade)
     drop_from_store_table(order.store, outdated)
     if order.pathomics:
         add_to_store_table(order, done)

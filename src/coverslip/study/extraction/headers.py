@@ -5,15 +5,14 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-import coverslip
-from coverslip.cohort.files import slide_parts
+from coverslip.cohort.fingerprints import slide_fingerprint
 from coverslip.runtime.workers import Failure
-from coverslip.store.keys import checksum, digest, fingerprint
+from coverslip.store import versions
+from coverslip.store.keys import digest
 from coverslip.study.extraction.remembering import Header, remembered
 
 Request = tuple[Path, float | None]
 """A slide, and the scale to use if it carries none."""
-_SAMPLES = 512  # Small images, which may be uncompressed and all of one size, are then read whole.
 
 
 def read_headers(requests: Sequence[Request], overrule_mpp: bool = False) -> list[Header | Failure]:
@@ -24,9 +23,7 @@ def read_headers(requests: Sequence[Request], overrule_mpp: bool = False) -> lis
 
 @functools.cache
 def _readers() -> str:
-    root = Path(coverslip.__file__).parent
-    code = [Path(__file__), *sorted(root.glob("slides/*.py"))]
-    return digest([checksum(file) for file in code], version("openslide-bin"), version("tifffile"))
+    return digest(versions.HEADERS, version("openslide-bin"), version("tifffile"))
 
 
 def _read_header(request: Request, overrule_mpp: bool) -> Header:
@@ -39,7 +36,6 @@ def _read_header(request: Request, overrule_mpp: bool) -> Header:
     except SidePicture as error:  # Returned, so that it is remembered: a cohort may have two beside every slide.
         return {"reason": str(error)}
     with slide:
-        first, *rest = slide_parts(slide.path)
         return {
             "mpp": slide.mpp,
             "mpp_source": slide.mpp_source,
@@ -47,7 +43,7 @@ def _read_header(request: Request, overrule_mpp: bool) -> Header:
             "corrections": sorted(correction.value for correction in slide.corrections),
             "is_picture": slide.is_small and not slide.is_tiled,
             "named_after": named_after(slide),
-            "fingerprint": fingerprint(first, _SAMPLES) + (digest([fingerprint(own) for own in rest]) if rest else ""),
+            "fingerprint": slide_fingerprint(slide.path),
             "area_mm2": slide.bounds[2] * slide.bounds[3] * slide.mpp**2 / 1e6,
             "series": slide.series,
             "scanner": slide.scanner,

@@ -1,14 +1,15 @@
 """What is to be made from each slide, and the keys under which it is stored."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from coverslip.encoders.resolve import ReadyEncoder
 from coverslip.learners.densenet.settings import PATCH_PIXELS, DenseNetSettings
 from coverslip.learners.learner import PATCHES, PATHOMICS
+from coverslip.store import versions
 from coverslip.store.contents import SlideEntry
 from coverslip.store.features import recorded
 from coverslip.store.keys import checksum, digest
@@ -20,8 +21,6 @@ if TYPE_CHECKING:
     from coverslip.nuclei import NucleiModel
     from coverslip.runtime import Network
 
-# Raise a method's number when it gives other results, so that old and new never mix in one feature set.
-_METHODS = {"tissue": 1, "embedding": 1, "nuclei": 1, PATHOMICS: 1, PATCHES: 1}
 SCREENED = "screened"
 """The key by which a slide's tissue record says that the slide was checked for a label and for false colours."""
 
@@ -70,13 +69,13 @@ class Order:
         if self.tiles.fat_and_holes != "auto":  # Stores and saved models that lack the key mean this default.
             rule["fat_and_holes"] = self.tiles.fat_and_holes
         regions = self.regions and sorted(name.casefold() for name in self.region_classes or ["*"])
-        return {"method": _METHODS["tissue"], "regions": regions} | ({"rule": "supplied"} if self.masks else rule)
+        return {"method": versions.TISSUE, "regions": regions} | ({"rule": "supplied"} if self.masks else rule)
 
     @cached_property
     def nuclei_settings(self) -> dict[str, Any]:
         model = self.nuclei_model.key if self.nuclei_model else "supplied"
         return {
-            "method": _METHODS["nuclei"],
+            "method": versions.NUCLEI,
             "tissue": self.tissue_settings,
             "model": model,
             "types": self.cells.cell_types,
@@ -86,13 +85,13 @@ class Order:
     def feature_settings(self) -> dict[str, dict[str, Any]]:
         """All that decides each feature set. Device and precision are no part of it."""
         tiles = self.tiles.model_dump(exclude={"tissue", "quality_control", "fat_and_holes"}) | {"icc": "ignored"}
-        shared = {"method": _METHODS["embedding"], "tissue": self.tissue_settings, "tiles": tiles}
+        shared = {"method": versions.EMBEDDING, "tissue": self.tissue_settings, "tiles": tiles}
         found = {encoder.entry.name: shared | {"encoder": encoder.identity} for encoder in self.encoders}
         if self.pathomics:
             kept = self.cells.cell_filter and ("supplied epithelium" if self.cells.epithelium else "epithelium")
-            found[PATHOMICS] = {"method": _METHODS[PATHOMICS], "nuclei": self.nuclei_settings, "cells": kept or "all"}
+            found[PATHOMICS] = {"method": versions.PATHOMICS, "nuclei": self.nuclei_settings, "cells": kept or "all"}
         if self.patches:
-            found[PATCHES] = {"method": _METHODS[PATCHES], "tissue": self.tissue_settings}
+            found[PATCHES] = {"method": versions.PATCHES, "tissue": self.tissue_settings}
             found[PATCHES] |= self.patches.model_dump(include={"mpp", "patches"})
             if self.filters_cells:
                 found[PATCHES]["epithelium"] = "supplied" if self.cells.epithelium else self.nuclei_settings
@@ -117,6 +116,14 @@ class Order:
         return {name: self.store.folder("features", labels[name], own) for name, own in self.feature_settings.items()}
 
 
+class OutlineKeys(NamedTuple):
+    """What identifies the area that each of a slide's files of outlines selects."""
+
+    regions: str | None = None
+    mask: str | None = None
+    epithelium: str | None = None
+
+
 @dataclass(frozen=True)
 class Job:
     """An order for one slide, with the files that accompany it."""
@@ -128,6 +135,7 @@ class Job:
     """The slide's override, or else its HistoQC mask."""
     nuclei: Path | None = None
     epithelium: Path | None = None
+    outline_keys: OutlineKeys = field(default_factory=OutlineKeys)
 
     def source(self, product: str) -> str:
         """A fingerprint of the inputs of `product`, which tells this slide's file from a stale one."""
@@ -138,7 +146,9 @@ class Job:
     @cached_property
     def _companions(self) -> list[str | None]:
         """In the order in which the steps come to need them."""
-        return [checksum(path) if path else None for path in (self.regions, self.mask, self.nuclei, self.epithelium)]
+        paths = self.regions, self.mask, self.nuclei, self.epithelium
+        keys = self.outline_keys.regions, self.outline_keys.mask, None, self.outline_keys.epithelium
+        return [key or (checksum(path) if path else None) for path, key in zip(paths, keys, strict=True)]
 
     def tissue_path(self, suffix: str) -> Path:
         return self.order.tissue_folder / f"{self.file.name}{suffix}"
@@ -154,12 +164,26 @@ class Job:
         file, order = self.file, self.order
         nuclei = self.nuclei_path if order.needs_nuclei else None
         tissue = self.tissue_path(".geojson")
-        return SlideEntry(file.name, patient, file.path, file.mpp, tissue, nuclei, self.regions, order.region_classes)
+        return SlideEntry(
+            file.name,
+            patient,
+            file.path,
+            file.mpp,
+            tissue,
+            nuclei,
+            self.regions,
+            order.region_classes,
+            file.fingerprint,
+        )
 
     def tissue_measures(self) -> dict[str, Any] | None:
         """What was measured of the tissue, if the store holds this slide's."""
         record = self._tissue_record()
         return record["measures"] if record else None
+
+    def has_outdated_tissue(self) -> bool:
+        """Tell whether the store holds tissue under this name that came from another image, scale or outline."""
+        return self.tissue_path(".json").exists() and self._tissue_record() is None
 
     def has_unscreened_tissue(self) -> bool:
         """Tell whether the store holds its tissue, found without a check for a label or for false colours."""

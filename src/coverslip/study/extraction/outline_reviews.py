@@ -1,41 +1,46 @@
-"""Reviews of annotation files, remembered so that a rerun or a second check parses none of them."""
+"""Reading each slide's outlines before any work, so that `check` lists those that extraction would refuse."""
 
-import contextlib
 import dataclasses
-import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from coverslip.errors import InputError
-from coverslip.runtime.hardware import cache_folder
+from coverslip.runtime.workers import Failure
 from coverslip.slides.annotations import REGION_SUFFIXES, Purpose
-from coverslip.slides.annotations.review import READING_VERSION, OutlineReview, review_outlines
-from coverslip.store.atomic import write_json
-from coverslip.store.keys import checksum, digest
+from coverslip.slides.annotations.review import OutlineReview, review_outlines
+from coverslip.store import versions
+from coverslip.study.extraction.order import Job, Order, OutlineKeys
+from coverslip.study.extraction.remembering import Header, remembered
+from coverslip.tissue.find import OVERRIDE_CLASSES
 
 
-def outlines_key(path: Path, classes: Sequence[str] | None, purpose: Purpose) -> str:
-    """Return what identifies the area that a file selects. For a mask image, that is its checksum."""
-    if path.suffix.lower() not in REGION_SUFFIXES:
-        return checksum(path)
-    return _remembered_review(path, classes, purpose).key
+def with_reviewed_outlines(order: Order, jobs: Sequence[Job]) -> list[Job]:
+    """Return the jobs with the keys of their outlines. A slide whose outlines cannot be used is set aside."""
+    regions = review_files((job.regions for job in jobs), order.region_classes, Purpose.TUMOUR)
+    overrides = review_files((job.mask for job in jobs), OVERRIDE_CLASSES, Purpose.TISSUE)
+    epithelia = review_files((job.epithelium for job in jobs if order.filters_cells), None, Purpose.EPITHELIUM)
+    reviewed_jobs = []
+    for job in jobs:
+        reviews = regions.get(job.regions), overrides.get(job.mask), epithelia.get(job.epithelium)
+        if refusals := [review.refusal for review in reviews if review and review.refusal]:
+            reviewed_jobs.append(Job(order, job.file.set_aside(refusals[0])))
+        else:
+            keys = OutlineKeys(*(review.key if review else None for review in reviews))
+            reviewed_jobs.append(dataclasses.replace(job, outline_keys=keys))
+    return reviewed_jobs
 
 
-def require_usable_outlines(path: Path, classes: Sequence[str] | None, purpose: Purpose) -> None:
-    """Raise the `InputError` with which extraction would refuse this file, whatever its slide."""
-    if refusal := _remembered_review(path, classes, purpose).refusal:
-        raise InputError(refusal)
+def review_files(
+    paths: Iterable[Path | None], classes: Sequence[str] | None, purpose: Purpose
+) -> dict[Path | None, OutlineReview]:
+    """Return the review of each of `paths` that is a file of outlines. One is parsed again only if it has changed."""
+    files = [path for path in paths if path and path.suffix.lower() in REGION_SUFFIXES]
+    requests = [(path.absolute(), classes, purpose) for path in files]
+    results = remembered(_review, f"outlines {versions.OUTLINES}", requests, "Reading outlines")
+    return {
+        path: OutlineReview("", result.reason) if isinstance(result, Failure) else OutlineReview(**result)
+        for path, result in zip(files, results, strict=True)
+    }
 
 
-def _remembered_review(path: Path, classes: Sequence[str] | None, purpose: Purpose) -> OutlineReview:
-    try:
-        file_checksum = checksum(path)
-    except OSError as error:
-        raise InputError(f"{path.name} cannot be read: {error.strerror}. Check its permissions.") from error
-    memo = cache_folder() / "outlines" / digest(READING_VERSION, path.name, file_checksum, classes, purpose.value)
-    with contextlib.suppress(OSError, ValueError):
-        return OutlineReview(**json.loads(memo.read_bytes()))
-    review = review_outlines(path, classes, purpose)
-    with contextlib.suppress(OSError):  # A cache that cannot be written costs only time.
-        write_json(memo, dataclasses.asdict(review))
-    return review
+def _review(request: tuple[Path, Sequence[str] | None, Purpose]) -> Header:
+    return dataclasses.asdict(review_outlines(*request))

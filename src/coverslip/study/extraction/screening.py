@@ -4,23 +4,23 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from coverslip.runtime.workers import Failure
+from coverslip.store import versions
 from coverslip.study.extraction.remembering import Header, remembered
 
 Request = tuple[Path, float | None]
 """A slide, and its settled scale."""
 
-# Raise it when a verdict may change, so that remembered ones are reached again.
-_VERSION = 1
-
 
 def label_faults(requests: Sequence[Request]) -> list[str | None]:
     """Return, for each image that shows a label, the reason to set it aside."""
-    return _faults(remembered(_look_for_label, f"labels {_VERSION}", requests, "Looking for labels"))
+    return _faults(remembered(_look_for_label, f"labels {versions.SCREENING}", requests, "Looking for labels"))
 
 
 def pixel_faults(requests: Sequence[Request]) -> list[str | None]:
     """Return, for each slide that shows a label or is in false colours, the reason to set it aside."""
-    return _faults(remembered(_look_at_pixels, f"pixels {_VERSION}", requests, "Checking stored slides' colours"))
+    return _faults(
+        remembered(_look_at_pixels, f"pixels {versions.SCREENING}", requests, "Checking stored slides' colours")
+    )
 
 
 def _faults(verdicts: list[Header | Failure]) -> list[str | None]:

@@ -14,8 +14,9 @@ from coverslip.learners.learner import PATCHES, PATHOMICS
 from coverslip.runtime import load_network
 from coverslip.runtime.progress import report_progress
 from coverslip.slides import Slide, reopen_slide
-from coverslip.slides.annotations import read_regions
+from coverslip.slides.annotations import read_epithelium, read_regions
 from coverslip.store.atomic import replacing, storing, write_json
+from coverslip.store.ledger import withdraw
 from coverslip.study.extraction.order import SCREENED, Job
 from coverslip.study.extraction.storing import store_features
 from coverslip.tissue import Tiles, clam_grid, find_tissue, read_tissue, tile_grid
@@ -61,7 +62,7 @@ def _tissue(job: Job, slide: Slide) -> MultiPolygon:
     with storing():
         # It vouches for the other two, so it goes first and comes last, unless another run has just written it.
         if job.tissue_measures() is None:
-            job.tissue_path(".json").unlink(missing_ok=True)
+            withdraw(job.tissue_path(".json"))
         with replacing(job.tissue_path(".geojson")) as draft:
             found.write(draft)
         with replacing(job.tissue_path(".jpg")) as draft:
@@ -128,7 +129,7 @@ def _pathomics(job: Job, slide: Slide, tissue: MultiPolygon, nuclei: "Nuclei") -
     from coverslip import pathomics
 
     if job.order.cells.cell_filter:
-        epithelium = job.epithelium and read_regions(job.epithelium, classes=None, bounds=slide.bounds)
+        epithelium = job.epithelium and read_epithelium(job.epithelium, slide.bounds)
         nuclei = pathomics.filter_cells(nuclei, mpp=slide.mpp, epithelium=epithelium)
     tiles = _pathomic_tiles(slide, tissue)
     stains = estimate_stains(slide, tiles)
@@ -146,7 +147,7 @@ def _patches(job: Job, slide: Slide, tissue: MultiPolygon) -> None:
     assert settings
     tiles = tile_grid(tissue, side=settings.side, mpp=slide.mpp)
     if job.order.filters_cells and job.epithelium:
-        epithelium = share_outlined(tiles, read_regions(job.epithelium, classes=None, bounds=slide.bounds))
+        epithelium = share_outlined(tiles, read_epithelium(job.epithelium, slide.bounds))
     elif job.order.filters_cells:
         epithelium = share_epithelial(tiles, _nuclei(job, slide, tissue), slide.mpp)
     tiles = choose_patches(tiles, epithelium, settings.patches)

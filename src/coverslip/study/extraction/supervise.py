@@ -15,6 +15,7 @@ from coverslip.runtime.shared import require_visible
 from coverslip.runtime.workers import Failure, Workers, seats
 from coverslip.store.atomic import storing, sweep
 from coverslip.study.extraction.order import Job, Order
+from coverslip.study.extraction.outline_reviews import with_reviewed_outlines
 from coverslip.study.extraction.screening import pixel_faults
 from coverslip.study.extraction.steps import process_slide
 from coverslip.study.extraction.survey import FAILED, OK, SlideFile
@@ -48,7 +49,7 @@ def assign_jobs(order: Order, files: Sequence[SlideFile]) -> list[Job]:
             jobs.append(_job(order, file, found, overrides.get(file.key)) if file.status == OK else Job(order, file))
         except InputError as error:
             jobs.append(Job(order, file.set_aside(str(error))))
-    return jobs
+    return with_reviewed_outlines(order, jobs)
 
 
 def _overrides(folder: Path, files: Sequence[SlideFile]) -> dict[str, Path]:

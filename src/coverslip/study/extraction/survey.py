@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from coverslip.cohort.files import find_slides, slide_key, slide_name
+from coverslip.cohort.reasons import detailed
 from coverslip.errors import InputError
 from coverslip.runtime.workers import Failure
 from coverslip.study.extraction.headers import read_headers
@@ -204,8 +205,12 @@ def _with_unique_names(files: list[SlideFile]) -> list[SlideFile]:
 def _if_unique(file: SlideFile, versions: dict[str, SlideFile]) -> SlideFile:
     first = versions[file.fingerprint]
     if twin := next((other for other in versions.values() if other is not first), None):
-        return file.set_aside(f"a different slide has the same name: {_short_path(twin.path)}. Rename one of them.")
-    return file if file is first else file.set_aside(f"it is a copy of {_short_path(first.path)}")
+        cause = "a different slide has the same name"
+        reason = f"{cause}: {_short_path(twin.path)}. Rename one of them."
+        return file.set_aside(detailed(reason, cause=f"{cause}. Rename one of them."))
+    if file is first:
+        return file
+    return file.set_aside(detailed(f"it is a copy of {_short_path(first.path)}", cause="it is a copy of another slide"))
 
 
 def _short_path(path: Path) -> str:

@@ -38,7 +38,7 @@ class CohortSection(Section):
     overrule_mpp: bool = key(False, "Use `mpp` even for slides whose header states another scale.")
     regions: Place | None = key(None, "A folder of tumour outlines, a file per slide. A slide without one is excluded.")
     region_classes: Names | None = key(
-        None, "The classes of outline that are tumour. By default, all are. `!Name` cuts one out."
+        None, "The classes of outline that are tumour. `!Name` cuts one out. Needed unless the names are plain."
     )
     masks: Place | None = key(None, "HistoQC's output folder, whose masks replace tissue finding and quality control.")
     overrides: Place | None = key(

@@ -12,6 +12,7 @@ from coverslip.cohort.files import find_named, slide_key, slide_name
 from coverslip.errors import InputError
 from coverslip.learners.learner import PAPER_HEADS, PATCHES, PATHOMICS
 from coverslip.store.atomic import write_text
+from coverslip.store.contents import path_from
 from coverslip.store.features import FEATURE_SUFFIXES
 from coverslip.store.table_reader import read_table
 from coverslip.study.extraction.survey import whole_slides
@@ -37,7 +38,7 @@ def init(
     """
     out = Path(out)
     out = out / "study.toml" if out.is_dir() else out
-    if out.exists():
+    if os.path.lexists(out):
         raise InputError(f"{out} exists already. Move it, or give another name with --out.")
     paths = [table] if isinstance(table, Path | str) else list(table)
     if not paths or not (slides or features):
@@ -95,8 +96,7 @@ def _input_lines(slides: Path | str | None, features: Path | str | None, out: Pa
 
 
 def _relative(path: Path | str, out: Path) -> str:
-    path, folder = Path(path), out.parent.resolve()
-    return (path if path.is_absolute() else Path(os.path.relpath(path.resolve(), folder))).as_posix()
+    return Path(path).as_posix() if Path(path).is_absolute() else path_from(out.parent, Path(path))
 
 
 def _written(line: Line) -> str:

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from coverslip.errors import InputError
 from coverslip.study.file.presets import PRESETS
 from coverslip.study.file.sections import Study
-from coverslip.study.file.unused_keys import APPLIED_KEYS, Key, ignored_keys, unused_keys
+from coverslip.study.file.unused_keys import Key, unused_keys
 from coverslip.text import nearest
 
 S = TypeVar("S", bound=BaseModel)
@@ -25,12 +25,8 @@ _PLAINEST_STUDY = {
 }
 
 
-def read_study(path: Path | str, *, may_apply_model: bool = True) -> Study:
-    """Return the study that a file describes. Paths in the file are relative to it.
-
-    A key that no model of the study would read is refused. With `may_apply_model`, those that `validate` reads for a
-    saved model are let pass.
-    """
+def read_study(path: Path | str) -> Study:
+    """Return the study that a file describes. Paths in the file are relative to it."""
     path = Path(path)
     try:
         if path.stat().st_size > MAX_STUDY_BYTES:
@@ -42,19 +38,10 @@ def read_study(path: Path | str, *, may_apply_model: bool = True) -> Study:
         raise InputError(
             f"{path.name} is not valid TOML in UTF-8: {error}. Text needs straight quotes, and paths need / not \\."
         ) from error
-    typed = [(section, name) for section, keys in values.items() if isinstance(keys, dict) for name in keys]
     for section, defaults in PRESETS.get(str(values.get("preset")), {}).items():
         if isinstance(stated := values.get(section, {}), dict):
             values[section] = defaults | stated
-    study = validated(Study, values, path.name, path.parent)
-    problems = [
-        f"{path.name}: `{name}` under [{section}] would do nothing: {explanation}"
-        for (section, name), explanation in ignored_keys(study, typed).items()
-        if not (may_apply_model and (section, name) in APPLIED_KEYS)
-    ]
-    if problems:
-        raise InputError("\n".join(problems))
-    return study
+    return validated(Study, values, path.name, path.parent)
 
 
 def validated(kind: type[S], values: Mapping[str, Any], source: str, folder: Path | None = None) -> S:

@@ -8,13 +8,11 @@ from coverslip.learners.densenet.settings import DenseNetSettings
 from coverslip.learners.handcrafted.settings import HandcraftedSettings
 from coverslip.learners.learner import PAPER_HEADS
 from coverslip.learners.mil.settings import MilSettings
+from coverslip.study.file.presets import PRESETS
 from coverslip.study.file.sections import PathomicsSection, Study, TilesSection
 
 Key = tuple[str, str]
 """A section, and the name of a key in it."""
-
-APPLIED_KEYS: frozenset[Key] = frozenset({("models", "weights"), ("pathomics", "nuclei"), ("pathomics", "epithelium")})
-"""`validate` reads these for a saved model, whatever models the study file itself describes."""
 
 # Turning off a step that does not happen gives just what was asked for.
 _SWITCHES = ("guided", "handcrafted", "cell_filter", "representative_tiles", "quality_control", "normalise_stain")
@@ -28,7 +26,7 @@ class _Need:
     names: Iterable[str]
     is_met: bool
     explanation: str
-    """The cause and the remedy, to follow "would do nothing:"."""
+    """The cause and the remedy, to follow "does nothing:"."""
 
 
 def unused_keys(study: Study) -> dict[Key, str]:
@@ -41,10 +39,10 @@ def unused_keys(study: Study) -> dict[Key, str]:
     return explanations
 
 
-def ignored_keys(study: Study, typed: Iterable[Key]) -> dict[Key, str]:
-    """Return those of the `typed` keys whose values the study would ignore, with the cause and the remedy."""
+def ignored_key_cautions(study: Study) -> list[str]:
+    """Return a caution for each key that the user set and the study ignores, with the cause and the remedy."""
     unused = unused_keys(study)
-    ignored = {key: unused[key] for key in typed if key in unused and not _turns_off(study, key)}
+    ignored = {key: reason for key, reason in unused.items() if _is_typed(study, key) and not _turns_off(study, key)}
     weights = study.models.weights
     encoders = _extracted_encoders(study)
     # A list of folders may hold more encoders than one study uses.
@@ -53,7 +51,16 @@ def ignored_keys(study: Study, typed: Iterable[Key]) -> dict[Key, str]:
             f"it names no encoder of this study, which uses {', '.join(encoders)}. "
             "Remove it, or write the same names in it and in `encoders`."
         )
-    return ignored
+    return [f"`{name}` under [{section}] does nothing: {reason}" for (section, name), reason in ignored.items()]
+
+
+def _is_typed(study: Study, key: Key) -> bool:
+    """Return whether the value of a key comes from the file, and not from a default or the preset."""
+    section, name = key
+    settings = getattr(study, section)
+    preset = PRESETS.get(str(study.preset), {}).get(section, {})
+    is_from_preset = name in preset and preset[name] == getattr(settings, name)
+    return name in settings.model_fields_set and not is_from_preset
 
 
 def _turns_off(study: Study, key: Key) -> bool:

@@ -11,6 +11,8 @@ from coverslip.encoders.catalogue import catalogued
 from coverslip.outcomes.survival import Survival
 from coverslip.outcomes.survival.risk_sets import median_time
 from coverslip.study.extraction.order import Order
+from coverslip.study.extraction.survey import scale_cautions
+from coverslip.study.file.unused_keys import ignored_key_cautions
 from coverslip.study.planning.assembly import Cohort
 from coverslip.study.planning.plan import Plan, members
 from coverslip.text import rounded, some
@@ -83,6 +85,9 @@ def cautions(plan: Plan, order: Order | None) -> list[str]:
         notes.append(f"The slides mix kinds: {some(f'{count} {kind}' for kind, count in kinds.items())}.")
     notes += _redactions(plan)
     notes += _outlying_bags(plan)
+    notes += scale_cautions(plan.inventory.slides)
+    if plan.listed is not None:  # Where nothing is trained, a saved model's settings replace those of the file.
+        notes += ignored_key_cautions(plan.study)
     final, groups = plan.splits[-1], cohort.samples.groups
     if plan.study.cohort.hospital and (shared := sorted(set(groups[final.train]) & set(groups[final.scored]))):
         notes.append(f"The hold-out set shares hospitals with training ({some(shared)}), so it is no test of new ones.")

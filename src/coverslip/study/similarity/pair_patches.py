@@ -11,16 +11,15 @@ from coverslip.errors import InputError
 from coverslip.learners.learner import PATHOMICS
 from coverslip.pathomics.patches import PATCH_FAMILIES, PATCH_SIDE, describe_patches
 from coverslip.runtime.progress import report_progress
-from coverslip.slides import open_slide
+from coverslip.slides import reopen_slide
 from coverslip.slides.annotations import read_epithelium
+from coverslip.store import versions
 from coverslip.store.features import write_features
 from coverslip.store.keys import digest
 from coverslip.study.cells import nuclei_of
 from coverslip.study.extraction.order import Job
 from coverslip.tissue import read_tissue, tile_grid
 from coverslip.tissue.stain import estimate_stains
-
-_METHOD = 1
 
 
 @dataclass(frozen=True)
@@ -33,13 +32,13 @@ class SlidePatches:
     @property
     def key(self) -> str:
         settings = self.job.order.feature_settings[PATHOMICS]
-        return digest(_METHOD, settings, self.job.source(PATHOMICS), self.most, self.most and self.seed)
+        return digest(versions.PAIR_PATCHES, settings, self.job.source(PATHOMICS), self.most, self.most and self.seed)
 
 
 def write_patches(unit: SlidePatches, path: Path) -> None:
     """A feature file of the patches that hold enough nuclei."""
     job = unit.job
-    with open_slide(job.file.path, job.file.mpp) as slide:
+    with reopen_slide(job.file.path, job.file.mpp) as slide:
         tissue = read_tissue(job.tissue_path(".geojson"))
         # The stains come from the whole slide, so that a patch has the same values in a sample of any size.
         stains = estimate_stains(slide, tile_grid(tissue, side=pathomics.TILE_SIDE, mpp=slide.mpp))

@@ -15,16 +15,16 @@ from coverslip.explain.similarity import chosen_features, named_regions, region_
 from coverslip.learners.tabular import fit_scaling
 from coverslip.outcomes.outcome import Arrays
 from coverslip.pathomics import slide_vector
-from coverslip.slides import open_slide
+from coverslip.slides import reopen_slide
 from coverslip.slides.annotations.regions import read_areas
+from coverslip.store import versions
 from coverslip.store.contents import SlideEntry
 from coverslip.store.grids import read_grid
-from coverslip.store.keys import checksum, digest, fingerprint
+from coverslip.store.keys import checksum, digest
 from coverslip.store.maps import TileMap
 
 REFERENCE_PATCHES, SIGNAL_PATCHES = 100, 1000
 """From each training slide, and from the metastasis."""
-_METHOD = 1
 
 
 class Described(NamedTuple):
@@ -48,13 +48,10 @@ class PairUnit:
 
     @property
     def key(self) -> str:
-        pair = [
-            (own.bag.key, own.entry.mpp, own.entry.path and fingerprint(own.entry.path))
-            for own in (self.primary, self.metastasis)
-        ]
+        pair = [(own.bag.key, own.entry.mpp, own.entry.fingerprint) for own in (self.primary, self.metastasis)]
         reference = [(own.bag.key, own.entry.patient, own.label) for own in self.reference]
         regions = self.regions and checksum(self.regions)
-        return digest(_METHOD, pair, reference, self.is_pathomic, regions, self.closest, self.seed)
+        return digest(versions.PAIR_MAPS, pair, reference, self.is_pathomic, regions, self.closest, self.seed)
 
 
 def map_pair(unit: PairUnit) -> Arrays:
@@ -73,7 +70,7 @@ def map_pair(unit: PairUnit) -> Arrays:
         maps[role] = TileMap("", coords, side, values.astype(np.float32))
         found |= {f"{role}_side": np.array(side), f"{role}_closest": coords[best], f"{role}_values": values[best]}
         if own.entry.path:
-            with open_slide(own.entry.path, own.entry.mpp) as slide:
+            with reopen_slide(own.entry.path, own.entry.mpp) as slide:
                 found[f"{role}_sheet"] = _jpeg(patch_sheet(slide, coords[best], side))
     return found | _over_the_primary(unit, maps["primary"])
 
@@ -99,7 +96,7 @@ def _sample(slide: Described, most: int, seed: int) -> np.ndarray:
 def _over_the_primary(unit: PairUnit, tile_map: TileMap) -> Arrays:
     """Regions are given from the most similar down, and then what lies outside them all."""
     entry = unit.primary.entry
-    with open_slide(entry.path, entry.mpp) if entry.path else contextlib.nullcontext() as slide:
+    with reopen_slide(entry.path, entry.mpp) if entry.path else contextlib.nullcontext() as slide:
         regions = named_regions(read_areas(unit.regions, slide.bounds if slide else (0,) * 4)) if unit.regions else {}
         names, areas = np.array(list(regions), str), list(regions.values())
         counts, means = region_means(tile_map, areas)
