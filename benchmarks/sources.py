@@ -11,7 +11,7 @@ from PIL import Image
 
 from coverslip.simulation.cohorts import simulate_survival
 from coverslip.simulation.slides import simulate_tissue, write_slide
-from coverslip.store.atomic import replacing, replacing_folder
+from coverslip.store.atomic import creating_folder, replacing
 from coverslip.store.table_writer import write_csv
 
 INPUTS = Path(__file__).with_name("inputs")
@@ -75,7 +75,7 @@ def tcga(*cohorts):
     """A folder with `bags/` of HIPT embeddings and `clinical.csv`."""
     if (folder := INPUTS / "+".join(cohorts)).exists():
         return folder
-    with replacing_folder(folder) as draft:
+    with creating_folder(folder) as draft:
         (draft / "bags").mkdir()
         for slide, tiles in (item for own in cohorts for item in np.load(data(f"tcga_bags/{own}.npz")).items()):
             with h5py.File(draft / "bags" / f"{slide}.h5", "w") as file:

@@ -66,9 +66,12 @@ def parser() -> argparse.ArgumentParser:
     add("folder", metavar="DIR", help="a study's `out`, or the --out of `predict` or `extract`")
     add("--port", type=int, help="default: any free one")
     add("--no-browser", dest="open_browser", action="store_false", help="only print the address")
-    add = command("export", "Write layers as GeoJSON for QuPath.", lambda files: f"Wrote {len(files)} files.")
+    add = command(
+        "export", "Write layers for QuPath, or features for STAMP.", lambda files: f"Wrote {len(files)} files."
+    )
     add("folder", metavar="DIR", help="a study's `out`, or the --out of `predict` or `extract`")
-    add("--out", metavar="DIR", required=True, help="where to write them, in a folder for each slide")
+    add("--out", metavar="DIR", required=True, help="where to write them, in a folder for each slide or feature set")
+    add("--format", choices=("qupath", "stamp"), help="GeoJSON layers, or STAMP's feature files (default: qupath)")
     add("--slide", metavar="NAME", dest="slides", action="append", help="a slide or a patient; may be repeated")
     add("--layer", metavar="NAME", dest="layers", action="append", help="such as tissue, models or nuclei; likewise")
     add("--origin", choices=("bounds", "image"), help="the corner that pixels count from (default: bounds, as QuPath)")

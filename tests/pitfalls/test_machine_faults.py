@@ -17,7 +17,7 @@ from units import crash_on_p1, die_once, lapse_once
 import coverslip
 from coverslip.runtime import hardware
 from coverslip.runtime.workers import Seat, Workers
-from coverslip.store.atomic import replacing_folder, sweep, taking_turns, write_text
+from coverslip.store.atomic import creating_folder, sweep, taking_turns, write_text
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these use Linux's signals and limits")
 
@@ -111,15 +111,15 @@ def test_a_decoders_crash_costs_one_slide_aloud_and_only_until_the_next_run(fini
     assert statuses() == ["ok", "ok"]
 
 
-def test_a_kill_between_two_renames_loses_no_folder_and_live_drafts_are_spared(tmp_path):
+def test_a_killed_writers_draft_is_removed_and_live_drafts_and_finished_folders_are_spared(tmp_path):
     write_text(tmp_path / "model" / "a", "old")
     code = """import os, pathlib, sys
-from coverslip.store.atomic import replacing_folder
-rename = pathlib.Path.rename
-pathlib.Path.rename = lambda *paths: (rename(*paths), os.kill(os.getpid(), 9))
-with replacing_folder(pathlib.Path(sys.argv[1])): pass"""
-    assert subprocess.run([sys.executable, "-c", code, tmp_path / "model"]).returncode == -9
-    with replacing_folder(tmp_path / "other") as draft:
+from coverslip.store.atomic import creating_folder
+with creating_folder(pathlib.Path(sys.argv[1])): os.kill(os.getpid(), 9)"""
+    assert subprocess.run([sys.executable, "-c", code, tmp_path / "killed"]).returncode == -9
+    assert len(list(tmp_path.iterdir())) == 2
+    with creating_folder(tmp_path / "model") as draft:
+        (draft / "a").write_text("new")
         sweep(tmp_path)
         assert sorted(tmp_path.iterdir()) == [draft, tmp_path / "model"]
     assert (tmp_path / "model" / "a").read_text() == "old"

@@ -8,7 +8,7 @@ from cohorts import write_bag
 
 from coverslip import InputError
 from coverslip.cohort.bags import Bag
-from coverslip.store.atomic import replacing, replacing_folder
+from coverslip.store.atomic import replacing
 from coverslip.store.features import describe
 from coverslip.store.keys import digest
 from coverslip.store.table_writer import write_csv
@@ -92,11 +92,10 @@ def test_an_ensemble_joins_tiles_only_where_coordinates_agree(tmp_path):
             Bag((pair,))
 
 
-@pytest.mark.parametrize("writer", [replacing, replacing_folder])
-def test_a_failed_write_leaves_what_was_there(tmp_path, writer):
+def test_a_failed_write_leaves_what_was_there(tmp_path):
     def write(text, fail):
-        with writer(tmp_path / "a") as draft:
-            (draft / "b" if draft.is_dir() else draft).write_text(text)
+        with replacing(tmp_path / "a") as draft:
+            draft.write_text(text)
             if fail:
                 raise OSError("the disk is full")
 

@@ -18,7 +18,7 @@ from coverslip.nuclei.model import NucleiModel
 from coverslip.nuclei.stars import Decoding
 from coverslip.runtime import Network
 from coverslip.runtime.hardware import cache_folder
-from coverslip.store.atomic import replacing_folder, taking_turns
+from coverslip.store.atomic import creating_folder, taking_turns
 from coverslip.store.keys import checksum, digest
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ def load_stardist_release() -> NucleiModel:
     if not folder.is_dir():
         with taking_turns(folder.with_suffix(".lock")):
             if not folder.is_dir():
-                with ZipFile(io.BytesIO(_download())) as archive, replacing_folder(folder, keep=True) as draft:
+                with ZipFile(io.BytesIO(_download())) as archive, creating_folder(folder) as draft:
                     for member in archive.infolist():
                         if not member.is_dir():
                             (draft / Path(member.filename).name).write_bytes(archive.read(member))

@@ -65,14 +65,15 @@ def never_scored_section(patients: Sequence[str]) -> Section | None:
     return Section("Never scored", [text, Table(f"All {len(patients)}, by id", listed, note, folded=True)])
 
 
-def excluded_section(excluded: pd.DataFrame) -> Section:
+def excluded_section(excluded: pd.DataFrame, ids_by_cause: Mapping[tuple[str, str], Sequence[str]]) -> Section:
+    """Return the count of exclusions for each kind and cause, and then the list of them."""
     if excluded.empty:
         return Section("Excluded", ["Every slide and patient was used."])
-    reasons = excluded.value_counts(["kind", "reason"]).head(10).reset_index()
+    counts = [(kind, cause, len(ids)) for (kind, cause), ids in ids_by_cause.items()]
     note = "The rest are in excluded.csv." * (len(excluded) > _MAX_LISTED)
     listed = excluded.head(_MAX_LISTED).rename(columns=str.capitalize)
     blocks: list[Block] = [
-        Table("", reasons.rename(columns=str.capitalize), "The commonest reasons."),
+        Table("", pd.DataFrame(counts, columns=["Kind", "Excluded because", "Count"])),
         Table(f"All {len(excluded)}, each with its reason", listed, note, folded=True),
     ]
     return Section("Excluded", blocks)

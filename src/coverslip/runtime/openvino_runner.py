@@ -11,7 +11,7 @@ import numpy as np
 from coverslip.errors import RunError
 from coverslip.runtime.hardware import cores
 from coverslip.runtime.network import Network
-from coverslip.store.atomic import replacing_folder, sweep, taking_turns
+from coverslip.store.atomic import creating_folder, sweep, taking_turns
 
 # OpenVINO reports its import to an analytics service unless that package cannot be imported. The variable covers
 # the processes that this one starts.
@@ -62,7 +62,7 @@ def converted(network: Network) -> Path:
             sweep(path.parent.parent)
             model = _convert(network)
             try:
-                with replacing_folder(path.parent, keep=True) as draft:
+                with creating_folder(path.parent) as draft:
                     ov.save_model(model, draft / path.name, compress_to_fp16=False)
             except (OSError, RuntimeError) as error:
                 raise RunError(

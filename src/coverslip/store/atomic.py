@@ -20,7 +20,7 @@ from coverslip.errors import RunError
 from coverslip.store.keys import digest
 from coverslip.store.ledger import Ledger
 
-_DRAFT = re.compile(r"\.draft-(?P<machine>[0-9a-f]{16})-(?P<pid>\d+)-[0-9a-f]{32}(?P<retired>-retired)?(\..*)?")
+_DRAFT = re.compile(r"\.draft-(?P<machine>[0-9a-f]{16})-(?P<pid>\d+)-[0-9a-f]{32}(\..*)?")
 _ABANDONED_SECONDS = 24 * 3600
 _CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
@@ -60,41 +60,32 @@ def replacing(path: Path) -> AbstractContextManager[Path]:
 
 
 @contextmanager
-def replacing_folder(path: Path, *, keep: bool = False) -> Iterator[Path]:
-    """An empty temporary folder that takes the place of `path` when the block ends without an error.
+def creating_folder(path: Path) -> Iterator[Path]:
+    """Give an empty temporary folder that becomes `path` when the block ends without an error.
 
-    With `keep`, a folder that another process has made meanwhile stays, since it may be in use.
+    A folder that another process has made meanwhile stays, since it may be in use.
     """
-    draft, retired = _draft_of(path, ""), _draft_of(path, "-retired")
+    draft = _draft_of(path, "")
     try:
         draft.mkdir()
         yield draft
         for file in filter(Path.is_file, draft.rglob("*")):
             _flush(file)
-        if not keep:
-            retired.mkdir()
-            with contextlib.suppress(FileNotFoundError):
-                path.rename(retired / path.name)
         try:
             draft.rename(path)
         except OSError:
-            if not path.is_dir():  # Otherwise another process has just put its own there, whole.
+            if not path.is_dir():
                 raise
     finally:
-        _discard(retired)
         _discard(draft)
 
 
 def _discard(draft: Path) -> None:
-    """Remove a draft. A folder that was retired for one that never came is put back."""
     with contextlib.suppress(OSError):
-        if not draft.is_dir():
+        if draft.is_dir():
+            shutil.rmtree(draft)
+        else:
             draft.unlink()
-            return
-        for old in draft.iterdir() if draft.name.endswith("-retired") else ():
-            if not (draft.parent / old.name).exists():
-                old.rename(draft.parent / old.name)
-        shutil.rmtree(draft)
 
 
 def sweep(folder: Path) -> None:

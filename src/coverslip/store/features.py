@@ -25,9 +25,6 @@ FORMAT_VERSION = 1
 FEATURE_SUFFIXES = (".h5", ".hdf5", ".pt", ".npy")
 """In order of preference, where a slide has several: of CLAM's two files, only the `.h5` holds coordinates."""
 
-READER_VERSION = 2
-"""Raise this when `glance_at` or `scanned` would say something else of a file, so that it is read again."""
-
 _FIRST_ROWS = 4
 """A glance reads so many rows, which is enough to tell nearly all files apart."""
 _BLOCK_VALUES = 1 << 18

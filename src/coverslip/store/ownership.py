@@ -218,7 +218,7 @@ def open_ledger(root: Path) -> Ledger:
     return ledger
 
 
-def require_replaceable(path: Path, our_start: bytes) -> None:
+def require_replaceable(path: Path, our_start: bytes | None = None) -> None:
     """Refuse to write a file that users are meant to take away and edit, unless nothing of theirs would be lost.
 
     A file with no receipt that begins with `our_start` is taken for Coverslip's, and is moved aside if it differs.
@@ -228,7 +228,8 @@ def require_replaceable(path: Path, our_start: bytes) -> None:
         return
     if ledger.is_edited(path):
         raise InputError(f"{path} has been edited since Coverslip wrote it. Move it away, or choose another --out.")
-    if not starts_with(path, our_start):
+    is_ours = starts_with(path, our_start) if our_start else ledger.is_intact(path)
+    if not is_ours:
         raise InputError(f"{path} exists, and this command did not write it. Move it away, or choose another --out.")
 
 

@@ -6,6 +6,8 @@ number when a change makes it give other results, and at no other time: comments
 
 HEADERS = 1
 """What is remembered of each slide's header."""
+FEATURE_HEADERS = 1
+"""What is remembered of each feature file, its digest included."""
 SCREENING = 1
 """The verdicts on labels and false colours."""
 OUTLINES = 2

@@ -10,7 +10,7 @@ from coverslip.encoders.resolve import ReadyEncoder, fetch_encoder
 from coverslip.errors import InputError, RunError
 from coverslip.learners.learner import PATCHES
 from coverslip.store.contents import SlideEntry
-from coverslip.store.features import describe
+from coverslip.study.extraction.feature_headers import read_stored_features
 from coverslip.study.extraction.order import PATHOMICS, Job, Order
 from coverslip.study.extraction.supervise import assign_jobs, carry_out
 from coverslip.study.extraction.survey import OK, SlideFile, survey_slides, whole_slides
@@ -58,7 +58,10 @@ def extract_into(inventory: Inventory, order: Order, jobs: list[Job]) -> tuple[I
     with order.store.ledger.reporting_moves():
         jobs = carry_out(order, jobs, inventory.refused)
     done = [job for job in jobs if job.file.status == OK]
-    made = {name: {job.file.key: describe(job.features_path(name)) for job in done} for name in order.feature_folders}
+    made = {}
+    for name in order.feature_folders:
+        files = read_stored_features([job.features_path(name) for job in done])
+        made[name] = {job.file.key: file for job, file in zip(done, files, strict=True)}
     inventory = inventory.with_slides([job.file for job in jobs])
     return dataclasses.replace(inventory, features=inventory.features | made), done
 

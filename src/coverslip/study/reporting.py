@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from coverslip.cohort.case_mix import Trait, traits
+from coverslip.cohort.clinical import by_reason
 from coverslip.evaluation.cross_validation import FINAL, Fitted
 from coverslip.evaluation.hospitals import HospitalCheck, hospital_check
 from coverslip.evaluation.predictor import SLIDES, UNFAMILIAR
@@ -125,7 +126,7 @@ def write_report(
         heat_map_section(findings.out, main, findings.slides),
         *_vocabulary_sections(findings),
         _quality_section(findings, main, hospitals),
-        excluded_section(tables["excluded"]),
+        excluded_section(tables["excluded"], by_reason(plan.cohort.excluded)),
         never_scored_section(draws.never_scored_patients(plan)),
         methods_section(about, target, design, bool(guided)),
     ]

@@ -1,6 +1,5 @@
 """The tables that `run` and `validate` write."""
 
-import dataclasses
 import html
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ import pandas as pd
 from coverslip.cohort.clinical import Exclusion
 from coverslip.evaluation import tables
 from coverslip.evaluation.scoring import Scored
+from coverslip.report.privacy import without_folders
 from coverslip.store.table_writer import write_csv
 from coverslip.study.planning import draws
 from coverslip.study.planning.plan import Plan
@@ -72,7 +72,9 @@ def _predictions(scored: Scored, per_slide: bool) -> pd.DataFrame:
 
 
 def excluded_table(excluded: Iterable[Exclusion]) -> pd.DataFrame:
-    return pd.DataFrame(map(dataclasses.astuple, excluded), columns=["kind", "id", "reason"])
+    """Return the exclusions as they are published. A library's error may have quoted an absolute path."""
+    rows = [(item.kind, without_folders(item.id), without_folders(item.reason)) for item in excluded]
+    return pd.DataFrame(rows, columns=["kind", "id", "reason"])
 
 
 def write_tables(out: Path, found: Mapping[str, pd.DataFrame]) -> None:

@@ -1,4 +1,4 @@
-"""`export`: each slide's layers as GeoJSON files that QuPath imports."""
+"""`export`: each slide's layers as GeoJSON files for QuPath, or its features for STAMP."""
 
 import itertools
 import logging
@@ -14,6 +14,7 @@ from coverslip.store.atomic import replacing
 from coverslip.store.contents import SlideEntry
 from coverslip.store.ledger import Ledger, withdraw
 from coverslip.store.ownership import open_ledger, require_replaceable
+from coverslip.store.stamp_files import list_stamp_files, write_stamp_file
 from coverslip.text import nearest, some
 from coverslip.viewer.objects import by_grid, detections, tiles
 from coverslip.viewer.sources import (
@@ -29,6 +30,7 @@ from coverslip.viewer.sources import (
 log = logging.getLogger(__name__)
 
 LAYERS = (*AREAS, *MAP_SOURCES, "nuclei")
+FORMATS = ("qupath", "stamp")
 ORIGINS = ("bounds", "image")
 _START_OF_EXPORT = b'{"type":"FeatureCollection","level0_origin":'
 
@@ -40,22 +42,46 @@ def export(
     slides: Sequence[str] | None = None,
     layers: Sequence[str] = LAYERS,
     origin: Literal["bounds", "image"] = "bounds",
+    format: Literal["qupath", "stamp"] = "qupath",
 ) -> list[Path]:
     """Write `<out>/<slide>/<layer>.geojson` for the named slides or patients, or for all, and list the files.
 
-    Pixels count from the corner of the scanned bounds, as QuPath's do, or else from the corner of the image.
+    Pixels count from the corner of the scanned bounds, as QuPath's do, or else from the corner of the image. With
+    `format="stamp"`, write `<out>/<feature set>/<slide>.h5` in STAMP's layout instead.
     """
+    _require_known([format], FORMATS, "a format")
     entries = _chosen(read_entries(Path(folder)), slides)
+    if format == "qupath":
+        return _export_layers(Path(folder), entries, Path(out), layers, origin)
+    if tuple(layers) != LAYERS or origin != "bounds":
+        raise InputError("STAMP's files hold features, and have no layers or origin. Leave out --layer and --origin.")
+    return _export_features(entries, Path(out))
+
+
+def _export_features(entries: Sequence[SlideEntry], out: Path) -> list[Path]:
+    sources = {out / target: source for source, target in list_stamp_files(entries)}
+    for target in sources:
+        require_replaceable(target)
+    for feature_set in {target.parent for target in sources}:
+        open_ledger(feature_set)
+    for target, source in sources.items():
+        write_stamp_file(source, target)
+    return list(sources)
+
+
+def _export_layers(
+    folder: Path, entries: Sequence[SlideEntry], out: Path, layers: Sequence[str], origin: str
+) -> list[Path]:
     _require_known(layers, LAYERS, "a layer")
     _require_known([origin], ORIGINS, "an origin")
     for entry in entries:
-        for path in _exported_files(Path(out, entry.name), layers):
+        for path in _exported_files(out / entry.name, layers):
             require_replaceable(path, _START_OF_EXPORT)
     written: list[Path] = []
     failures = []
     for done, entry in enumerate(entries, 1):
         try:
-            written += _export_slide(Path(folder), entry, Path(out, entry.name), layers, origin)
+            written += _export_slide(folder, entry, out / entry.name, layers, origin)
             log.info("Exported %s (slide %d of %d).", entry.name, done, len(entries))
         except InputError as error:
             log.warning("%s", error)

@@ -22,7 +22,7 @@ from coverslip.store.contents import write_contents
 from coverslip.store.folder_record import PREDICT, FolderRecord
 from coverslip.store.ownership import claimed, require_available
 from coverslip.study.applying.covariates import with_covariates_of
-from coverslip.study.applying.frozen import adapted, frozen_order
+from coverslip.study.applying.frozen import adapted, frozen_order, with_other_tilings
 from coverslip.study.applying.inputs import gather
 from coverslip.study.clusters.connection import connected
 from coverslip.study.explaining.mapping import Scoring, write_heat_maps
@@ -184,6 +184,7 @@ def _predict(
     if order:
         store_of(study).require_usable()
     with claimed(study.out, FolderRecord(PREDICT)) as folder:
+        inventory = with_other_tilings(saved, study, inventory, {match.key for match in inventory.matches})
         jobs: list[Job] = []
         if order:
             matched = {match.key for match in inventory.matches}

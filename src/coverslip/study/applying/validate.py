@@ -13,7 +13,7 @@ from coverslip.evaluation.tables import EXTERNAL
 from coverslip.report.usefulness import transport_section
 from coverslip.store.contents import write_contents
 from coverslip.store.folder_record import VALIDATE
-from coverslip.study.applying.frozen import frozen_order
+from coverslip.study.applying.frozen import frozen_order, with_every_bag, with_other_tilings
 from coverslip.study.applying.predict import TrainedModel
 from coverslip.study.applying.validation_plan import plan_validation
 from coverslip.study.clusters.connection import connected
@@ -38,7 +38,9 @@ def validate(model: Path | str | TrainedModel, study: Path | str, *, cluster: st
     saved, plan, cautions = plan_validation(model, study)
     order = frozen_order(saved, plan.study)
     with claimed_for(plan, VALIDATE) as folder, connected(cluster, plan.study.cluster):
+        plan = plan.with_inventory(with_other_tilings(saved, plan.study, plan.inventory, plan.used_slides))
         plan, jobs = prepare(plan, order)
+        plan = with_every_bag(saved, plan)
         with as_run_error(), publishing_study(folder, record_of(plan, VALIDATE, saved.weights_sha256)):
             write_slide_table(jobs, folder.root)
             return _score(saved, plan, jobs, cautions)

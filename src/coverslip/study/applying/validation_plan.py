@@ -4,7 +4,7 @@ from pathlib import Path
 
 from coverslip.cohort.clinical import Clinical
 from coverslip.cohort.covariates import Coding
-from coverslip.encoders.catalogue import catalogued
+from coverslip.encoders.foreign_names import encoder_behind
 from coverslip.errors import InputError
 from coverslip.study.applying.covariates import with_covariates_of
 from coverslip.study.applying.frozen import adapted, difference
@@ -51,7 +51,7 @@ def plan_validation(model: Path | str | TrainedModel, path: Path | str) -> tuple
 def _ready_made(saved: SavedModel, study: Study) -> dict[str, Path]:
     """The study's feature folders under the model's names. Where each has one, only two encoders' names disagree."""
     offered, wanted = study.cohort.features, list(saved.about["features"])
-    named = {entry.name for name in (*offered, *wanted) if (entry := catalogued(name))}
+    named = {encoder for name in (*offered, *wanted) if (encoder := encoder_behind(name))}
     if len(offered) == len(wanted) == 1 and len(named) < 2:
         return dict(zip(wanted, offered.values(), strict=True))
     if offered and not study.cohort.slides and not set(wanted) <= set(offered):

@@ -85,7 +85,8 @@ def _samples(scoring: Scoring) -> list[_Sample]:
         bags = {name: own[row] for name, own in scoring.samples.bags.items()}
         # Grad-CAM reads the slide itself, and every other map only its features.
         images = [slide.fingerprint for slide in slides] if _has_densenet(predictor) else []
-        key = digest(fitted, [bag.key for bag in bags.values()], outputs, [slide.mpp for slide in slides], images)
+        features = [(bag.key, bag.grid_key) for bag in bags.values()]
+        key = digest(fitted, features, outputs, [slide.mpp for slide in slides], images)
         found.append(_Sample(bags, slides, outputs, key))
     return found
 

@@ -6,14 +6,15 @@ from pathlib import Path
 from coverslip.errors import RunError
 from coverslip.runtime.progress import report_progress
 from coverslip.runtime.workers import Failure
-from coverslip.store.features import READER_VERSION, FeatureFile, glance_at, scanned
+from coverslip.store import versions
+from coverslip.store.features import FeatureFile, glance_at, scanned
 from coverslip.study.extraction.remembering import COMPANION_STATES, Header, remembered, states_of
 
 
 def read_feature_files(paths: Sequence[Path], task: str, *, scan: bool) -> list[FeatureFile | Failure]:
     """Return each file's description, or why it cannot be used. Without `scan`, only a few rows of each are read."""
     requests = [(path.absolute(), scan) for path in paths]
-    headers = remembered(_read_header, str(READER_VERSION), requests, task, reads_whole=scan)
+    headers = remembered(_read_header, f"features {versions.FEATURE_HEADERS}", requests, task, reads_whole=scan)
     return [
         header if isinstance(header, Failure) else FeatureFile(path=path, **header["file"])
         for path, header in zip(paths, headers, strict=True)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from coverslip.cohort.files import slide_parts
 from coverslip.runtime.hardware import cache_folder
 from coverslip.runtime.workers import Failure, Workers, seats
-from coverslip.store.atomic import write_text
+from coverslip.store.atomic import write_unrecorded
 from coverslip.store.keys import digest
 
 T = TypeVar("T")
@@ -81,7 +81,7 @@ def remembered(
     finally:  # What was read before an interruption is kept too.
         readable = {key: header for key, header in headers.items() if not isinstance(header, Failure)}
         with contextlib.suppress(OSError):  # A cache that cannot be written costs only time.
-            write_text(memo, json.dumps(readable))
+            write_unrecorded(memo, json.dumps(readable))
     return [headers[key] for key in keys]
 
 

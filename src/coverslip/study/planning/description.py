@@ -7,7 +7,7 @@ import numpy as np
 from coverslip.cohort.case_mix import Trait, share
 from coverslip.cohort.matching import TCGA_PATIENT, tcga_kinds
 from coverslip.cohort.tcga import REDACTED, REDACTION_COLUMN, redacted_patients, tissue_source_sites
-from coverslip.encoders.catalogue import catalogued
+from coverslip.encoders.foreign_names import pretrained_on_tcga
 from coverslip.outcomes.survival import Survival
 from coverslip.outcomes.survival.risk_sets import median_time
 from coverslip.study.extraction.order import Order
@@ -73,13 +73,12 @@ def cautions(plan: Plan, order: Order | None) -> list[str]:
     cohort = plan.cohort
     notes = []
     if any(map(TCGA_PATIENT.match, [*cohort.samples.patients, *plan.used_slides])):
-        origins = [file.origin.get("encoder", "") for own in plan.inventory.features.values() for file in own.values()]
-        entries = {entry.name: entry for name in (*members(plan.study), *set(origins)) if (entry := catalogued(name))}
+        files = [file for by_slide in plan.inventory.features.values() for file in by_slide.values()]
+        encoders = [str(file.origin.get("encoder", file.path.parent.name)) for file in files]
         notes += [
             f"{name} was pretrained on TCGA, and this cohort is from TCGA. It has probably seen these slides, "
             "though not their outcomes, so this is no external validation of it."
-            for name, entry in entries.items()
-            if entry.saw_tcga
+            for name in pretrained_on_tcga([*members(plan.study), *encoders])
         ]
     if len(kinds := tcga_kinds(plan.used_slides)) > 1:
         notes.append(f"The slides mix kinds: {some(f'{count} {kind}' for kind, count in kinds.items())}.")

@@ -11,6 +11,7 @@ from pathlib import Path
 from coverslip.cohort.clinical import Clinical, Exclusion
 from coverslip.cohort.files import find_named, slide_key, slide_name
 from coverslip.cohort.matching import Match, match_slides, tcga_kinds
+from coverslip.cohort.reasons import detailed
 from coverslip.cohort.values import numbers
 from coverslip.errors import InputError
 from coverslip.learners.learner import PATHOMICS
@@ -192,8 +193,11 @@ def _without_copies(inventory: Inventory, identities: Mapping[str, str]) -> Inve
             copies[identities[match.key]].append(match)
     reasons: dict[str, str] = {}
     for first, *others in (twins for twins in copies.values() if len(twins) > 1):
-        reasons |= {match.key: f"it is a copy of {first.name}" for match in others}
-        if any(match.patient != first.patient for match in others):
-            names = some(match.name for match in (first, *others))
-            reasons |= {match.key: f"the same file is given to several patients: {names}" for match in (first, *others)}
+        if all(match.patient == first.patient for match in others):
+            reason = detailed(f"it is a copy of {first.name}", cause="it is a copy of another slide")
+            reasons |= {match.key: reason for match in others}
+        else:
+            cause = "the same file is given to several patients"
+            reason = detailed(f"{cause}: {some(match.name for match in (first, *others))}", cause=cause)
+            reasons |= {match.key: reason for match in (first, *others)}
     return inventory.without(reasons)

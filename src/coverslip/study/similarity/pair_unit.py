@@ -48,7 +48,8 @@ class PairUnit:
 
     @property
     def key(self) -> str:
-        pair = [(own.bag.key, own.entry.mpp, own.entry.fingerprint) for own in (self.primary, self.metastasis)]
+        slides = self.primary, self.metastasis
+        pair = [(slide.bag.key, slide.bag.grid_key, slide.entry.mpp, slide.entry.fingerprint) for slide in slides]
         reference = [(own.bag.key, own.entry.patient, own.label) for own in self.reference]
         regions = self.regions and checksum(self.regions)
         return digest(versions.PAIR_MAPS, pair, reference, self.is_pathomic, regions, self.closest, self.seed)
