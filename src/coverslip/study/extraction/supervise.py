@@ -79,7 +79,15 @@ def _job(order: Order, file: SlideFile, found: dict[str, tuple[Path, dict[str, P
         if file.key not in paths:
             raise InputError(f"the folder {folder.name} has no file of its {kind}. Add one named after the slide.")
     mask = override or (order.masks and histoqc_mask(order.masks, file.path))
-    return Job(order, file, mask=mask, **{kind: paths[file.key] for kind, (_, paths) in found.items()})
+    companions = {kind: paths[file.key] for kind, (_, paths) in found.items()}
+    return Job(
+        order,
+        file,
+        mask=mask,
+        regions=companions.get("regions"),
+        nuclei=companions.get("nuclei"),
+        epithelium=companions.get("epithelium"),
+    )
 
 
 def carry_out(order: Order, jobs: Sequence[Job], refused: Sequence[SlideFile] = ()) -> list[Job]:
