@@ -60,7 +60,7 @@ def test_a_label_without_a_scale_is_not_told_to_get_one(tmp_path):
     "name",
     [
         *("macrophage_1.png", "P1_macro_metastasis.png", "open-label_P1.jpg", "P1_relabelled.png", "label_1/P1.png"),
-        *("thumb_melanoma_3.tif", "labelled/P1.png", "macro trial/P1.png"),
+        *("thumb_melanoma_3.tif", "labelled/P1.png", "macro trial/P1.png", "P1_label_0.png", "label1_P1.jpg"),
     ],
 )
 def test_a_picture_of_tissue_whose_name_only_holds_such_a_word_is_used(tmp_path, name):
@@ -98,12 +98,18 @@ def unlit_macro():
         label_picture(side=1500),
         label_picture(paper=(245, 190, 215)),
         label_picture(paper=(245, 230, 120), ink=(20, 30, 140)),
+        label_picture(paper=(245, 190, 215), ink=(95, 40, 130)),
+        label_picture(ink=(140, 140, 140)),
+        label_picture(paper=(40, 40, 110), ink=(240, 240, 240)),
         np.rot90(label_picture()),
         barcode(),
         macro_picture(),
         unlit_macro(),
     ],
-    ids=["white", "small", "large", "pink", "blue on yellow", "turned", "barcode", "macro", "unlit macro"],
+    ids=[
+        *("white", "small", "large", "pink", "blue on yellow", "purple on pink", "pencil", "white on blue"),
+        *("turned", "barcode", "macro", "unlit macro"),
+    ],
 )
 def test_a_label_is_known_by_what_it_shows_under_any_name(tmp_path, pixels):
     tifffile.imwrite(tmp_path / "P1_3.tif", pixels, tile=(128, 128), **SCALED)
@@ -122,6 +128,26 @@ def test_a_caption_or_black_fill_does_not_make_tissue_a_label():
     filled = macro_picture()
     filled[:, :384] = 0
     assert not any(map(shows_label, (captioned, sparse, filled)))
+
+
+def test_a_label_whose_name_may_give_a_class_is_still_refused(tmp_path):
+    with pytest.raises(SidePicture):
+        open_slide(save(tmp_path / "P1_label_1.png", label_picture()))
+
+
+def test_brown_nuclei_that_line_up_by_chance_are_no_print():
+    rng = np.random.default_rng(0)
+    pixels = np.full((600, 600, 3), 235, np.uint8)
+    for x, y, angle in rng.integers(0, 600, (400, 3)).tolist():
+        cv2.ellipse(pixels, (x, y), (8, 2), angle, 0, 360, (110, 70, 35), -1)
+    assert not shows_label(pixels)
+
+
+def test_a_row_of_like_glands_is_no_text():
+    pixels = np.full((300, 900, 3), (235, 190, 215), np.uint8)
+    for x in range(40, 880, 60):
+        cv2.circle(pixels, (x, 150), 20, (95, 50, 140), 4)
+    assert not shows_label(pixels)
 
 
 def test_real_labels_are_known_and_real_tissue_is_not_taken_for_them(real_data):

@@ -1,5 +1,7 @@
 """Telling a photograph of a label from tissue, by what it shows."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -22,11 +24,35 @@ _PAPER_NOISE = 0.1
 _LINE_GLYPHS = 3
 _LABEL_GLYPHS = 8  # A scale bar's caption has fewer.
 _MOST_GLYPHS = 1500
+_CHANCE_SHARE = 0.15  # Brown or blue nuclei look like ink, and fewer than this share of them stand in lines by chance.
+_MOST_BY_CHANCE = 20  # So many in lines are print, however much dust or tissue lies beside them.
+
+_FAINT_INK_CONTRAST = 0.78  # Pencil and faded print reflect less than this share of the light that their paper does.
+_TEXT_GLYPHS = 10  # A name and a date have more.
+_TEXT_SHARE = 2 * _CHANCE_SHARE
+_MOST_LETTER_ELONGATION = 3  # All letters but `I` and `l` are stouter, and a needle core is not.
+_LETTER_VARIETY = 0.1  # The shares of their boxes that letters fill vary by more than this, relative to their mean.
 
 _GLASS_PROPORTIONS = (2.2, 3.6)  # A glass slide is 75 mm by 25 mm.
 _HOLDER_LIGHT = 40
 _HOLDER_SHARE = 0.8
 _GLASS_LIGHT = 150
+
+
+class Glyph(NamedTuple):
+    """A thin mark on plain paper, which may be a letter or a bar."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+    fill: float
+    """The share of its box that is ink."""
+    is_purple: bool
+
+    @property
+    def elongation(self) -> float:
+        return max(self.width, self.height) / min(self.width, self.height)
 
 
 def shows_tissue(pixels: np.ndarray) -> bool:
@@ -41,10 +67,26 @@ def shows_label(pixels: np.ndarray) -> bool:
         return False
     if _shows_holder(pixels):
         return True
-    boxes = _glyph_boxes(pixels)
-    turned_boxes = boxes[:, [1, 0, 3, 2]]
-    glyphs = max(_glyphs_in_lines(boxes), _glyphs_in_lines(turned_boxes))
-    return glyphs >= (_LABEL_GLYPHS if stained_share > _SOME_TISSUE else _LINE_GLYPHS)
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    dark_glyphs = [glyph for glyph in _glyphs(pixels, grey, _INK_CONTRAST) if not glyph.is_purple]
+    fewest = _LABEL_GLYPHS if stained_share > _SOME_TISSUE else _LINE_GLYPHS
+    by_chance = min(_CHANCE_SHARE * len(dark_glyphs), _MOST_BY_CHANCE)
+    if len(_in_lines(dark_glyphs)) >= max(fewest, by_chance):
+        return True
+    # The negative turns light print on dark paper into dark print on light.
+    return any(_is_text(_glyphs(pixels, view, _FAINT_INK_CONTRAST)) for view in (grey, cv2.bitwise_not(grey)))
+
+
+def _is_text(glyphs: list[Glyph]) -> bool:
+    """Tell whether marks of any colour are text, which takes more evidence since tissue has faint and purple marks too.
+
+    Text has many marks in lines and few elsewhere. They differ in shape, as a row of glands or of cores does not.
+    """
+    letters = [glyph for glyph in _in_lines(glyphs) if glyph.elongation <= _MOST_LETTER_ELONGATION]
+    if len(letters) < max(_TEXT_GLYPHS, _TEXT_SHARE * len(glyphs)):
+        return False
+    fills = np.array([letter.fill for letter in letters])
+    return bool(fills.std() > _LETTER_VARIETY * fills.mean())
 
 
 def _shows_holder(pixels: np.ndarray) -> bool:
@@ -81,16 +123,17 @@ def _stained_share(pixels: np.ndarray) -> float:
     return float(cv2.morphologyEx(solid, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8)).mean())
 
 
-def _glyph_boxes(pixels: np.ndarray) -> np.ndarray:
-    """Return the (x, y, width, height) of each thin, dark mark that lies on plain paper."""
-    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+def _glyphs(pixels: np.ndarray, grey: np.ndarray, contrast: float) -> list[Glyph]:
+    """Return the thin marks that lie on plain paper, and have less than `contrast` of its light in `grey`."""
     paper = cv2.morphologyEx(grey, cv2.MORPH_CLOSE, np.ones((_WIDEST_STROKE, _WIDEST_STROKE), np.uint8))
-    ink = (grey < _INK_CONTRAST * paper.astype(np.float32)).view(np.uint8)
+    ink = (grey < contrast * paper.astype(np.float32)).view(np.uint8)
     _, marks, boxes, _ = cv2.connectedComponentsWithStats(ink)
-    half_widths = cv2.distanceTransform(ink, cv2.DIST_L2, 3)
-    is_bare = cv2.dilate(ink, np.ones((5, 5), np.uint8)) == 0
     lengths = boxes[:, 2:4].max(axis=1)
     candidates = np.flatnonzero(lengths[1:] >= _SHORTEST_GLYPH) + 1
+    if len(candidates) < _LINE_GLYPHS:
+        return []
+    half_widths = cv2.distanceTransform(ink, cv2.DIST_L2, 3)
+    is_bare = cv2.dilate(ink, np.ones((5, 5), np.uint8)) == 0
     glyphs = []
     for mark in candidates[:_MOST_GLYPHS].tolist():
         x, y, width, height = boxes[mark, :4].tolist()
@@ -99,29 +142,36 @@ def _glyph_boxes(pixels: np.ndarray) -> np.ndarray:
         is_mark = marks[window] == mark
         if 2 * half_widths[window][is_mark].max() - 1 > _STROKE_SHARE * lengths[mark]:
             continue
-        red, green, blue = pixels[window][is_mark].mean(axis=0)
         around = grey[window][is_bare[window]]
-        if min(red, blue) - green < _PURPLE and len(around) and around.std() < _PAPER_NOISE * around.mean():
-            glyphs.append((x, y, width, height))
-    return np.array(glyphs, np.float32).reshape(-1, 4)
+        if len(around) and around.std() < _PAPER_NOISE * around.mean():
+            red, green, blue = pixels[window][is_mark].mean(axis=0)
+            fill = is_mark.sum() / (width * height)
+            glyphs.append(Glyph(x, y, width, height, fill, is_purple=min(red, blue) - green >= _PURPLE))
+    return glyphs
 
 
-def _glyphs_in_lines(boxes: np.ndarray) -> int:
-    """Count the glyphs that stand side by side with others of their height, in horizontal lines."""
-    boxes = boxes[boxes[:, 3] >= _SHORTEST_GLYPH]
-    boxes = boxes[np.argsort(boxes[:, 0])]
+def _in_lines(glyphs: list[Glyph]) -> list[Glyph]:
+    """Return the glyphs that stand in lines, across the picture or down it, whichever holds more."""
+    turned = [glyph._replace(x=glyph.y, y=glyph.x, width=glyph.height, height=glyph.width) for glyph in glyphs]
+    return max(_in_horizontal_lines(glyphs), _in_horizontal_lines(turned), key=len)
+
+
+def _in_horizontal_lines(glyphs: list[Glyph]) -> list[Glyph]:
+    """Return the glyphs that stand side by side with others of their height."""
+    glyphs = sorted(glyph for glyph in glyphs if glyph.height >= _SHORTEST_GLYPH)  # From left to right.
+    boxes = np.array([(glyph.x, glyph.y, glyph.width, glyph.height) for glyph in glyphs], np.float32).reshape(-1, 4)
     left, top, width, height = boxes.T
     right = left + width
     bottom = top + height
     line_of = np.arange(len(boxes))
-    for glyph in range(len(boxes)):
-        size = height[glyph]
-        gap = left[glyph] - right[:glyph]
+    for index in range(len(boxes)):
+        size = height[index]
+        gap = left[index] - right[:index]
         is_beside = (gap > -0.2 * size) & (gap < size)
-        is_level = np.minimum(abs(bottom[:glyph] - bottom[glyph]), abs(top[:glyph] - top[glyph])) <= 0.15 * size
-        is_alike = (height[:glyph] > 0.65 * size) & (size > 0.65 * height[:glyph])
+        is_level = np.minimum(abs(bottom[:index] - bottom[index]), abs(top[:index] - top[index])) <= 0.15 * size
+        is_alike = (height[:index] > 0.65 * size) & (size > 0.65 * height[:index])
         predecessors = np.flatnonzero(is_beside & is_level & is_alike)
         if len(predecessors):
-            line_of[glyph] = line_of[predecessors[-1]]
+            line_of[index] = line_of[predecessors[-1]]
     line_lengths = np.bincount(line_of)
-    return int(line_lengths[line_lengths >= _LINE_GLYPHS].sum())
+    return [glyph for glyph, line in zip(glyphs, line_of, strict=True) if line_lengths[line] >= _LINE_GLYPHS]

@@ -12,6 +12,7 @@ _FILLER = re.compile(
     "orig|original|export|exported|associated|extracted|rotated|and|png|jpe?g|tiff?|ome|svs|ndpi|mrxs|scn|czi)s?"
 )
 _WORD = re.compile(r"[A-Z][a-z]+|[A-Z]+(?![a-z])|[^\W\d_A-Z]+|\d+")
+_CLASS_NUMBER = re.compile(r"[ _=-]?\d(?!\d)")  # Data sets often put an image's class in its name: `P1_label_0`.
 _SHORTEST_WORD = 3  # Fewer letters are part of an id.
 
 
@@ -35,7 +36,9 @@ def mention_in(name: str) -> Mention | None:
         if kind := _KIND.fullmatch(word[0].lower()):
             comes_last = all(text.isdigit() or _is_filler(text) for text in texts[index + 1 :])
             stands_alone = not any(map(_is_ordinary, texts[max(0, index - 1) : index + 2]))
-            mentions.append(Mention(kind[1], comes_last or stands_alone, name[: word.start()].rstrip(" _-.")))
+            may_be_a_class = word[0].lower() == "label" and _CLASS_NUMBER.match(name, word.end()) is not None
+            is_plain = (comes_last or stands_alone) and not may_be_a_class
+            mentions.append(Mention(kind[1], is_plain, name[: word.start()].rstrip(" _-.")))
     return max(mentions, key=lambda mention: mention.is_plain, default=None)
 
 
