@@ -173,6 +173,10 @@ def test_aperio_tiles_of_zero_length_are_drawn_as_openslide_draws_them(tmp_path,
     [
         ("Motic V1.0.0\r\n256x256 JPEG/RGB Q = 75|AppMag = 40|MPP = 0.2604", 1, 0.2604),
         ("Scanner 2|MPP=0,4831|AppMag=20", 96, 0.4831),
+        ("Aperio Image Library|MPP = 2.5e-1", 96, 0.25),
+        ("Scanner 2|MPP = .25", 96, 0.25),
+        ('{"scanner": "3", "mpp": 0.25}', 96, 0.25),
+        ("Scanner 4\nMicronsPerPixel: 0.25", 96, 0.25),
         ("Motic V1.0.0|MPP = 0.25", 25_400, 1.0),  # A reduced copy often keeps its original's description.
     ],
 )
@@ -181,6 +185,12 @@ def test_a_scale_is_read_from_any_description_in_aperios_style(tmp_path, descrip
     tifffile.imwrite(tmp_path / "a.svs", FIELD, tile=(128, 128), description=description, metadata=None, **resolution)
     with open_slide(tmp_path / "a.svs") as slide:
         assert (slide.mpp, slide.mpp_source) == (pytest.approx(mpp), "header")
+
+
+@pytest.mark.parametrize("names", ["BlueChannel GreenChannel RedChannel", "ChB ChG ChR", "Blau Grün Rot"])
+def test_channels_are_known_by_names_that_are_run_together_or_translated(tmp_path, names):
+    with open_slide(write_channels(tmp_path / "a.ome.tif", FIELD[..., ::-1], Name=names.split())) as slide:
+        np.testing.assert_array_equal(slide.read(0, 0, *slide.size, size=slide.size), FIELD)
 
 
 def test_a_header_is_overruled_on_request_and_by_a_settled_scale(tmp_path):

@@ -123,6 +123,10 @@ def test_the_classes_give_the_area_that_was_meant(write, outlines, classes, expe
         ([("Tumor", TUMOUR), ("Stroma", EVERYTHING), ("Stroma", HOLE)], TUMOUR),
         ([("Tumor", TUMOUR), ("Non-tumour", HOLE), ("Invasive margin", APART)], TUMOUR - HOLE),
         ([("Tumor", TUMOUR), (None, EVERYTHING)], TUMOUR),
+        ([("InvasiveCarcinoma", TUMOUR), ("TumorStroma", APART)], TUMOUR),
+        ([("Adenocarcinoma", TUMOUR), ("Paracancerous", APART)], TUMOUR),
+        ([("Micrometastases", TUMOUR), ("Precancerous", APART)], TUMOUR),
+        ([("Tumor", TUMOUR), ("TumorBed", EVERYTHING), ("Pseudotumor", APART)], TUMOUR),
     ],
 )
 def test_mixed_classes_are_refused_with_advice_that_gives_the_tumour(write, outlines, expected):
@@ -137,7 +141,10 @@ def test_mixed_classes_are_refused_with_advice_that_gives_the_tumour(write, outl
 
 
 @every_format
-@pytest.mark.parametrize("names", [["A", "B"], ["1", "2"], ["Other"], ["Immune cells"], ["Region*"], ["Ignore*"]])
+@pytest.mark.parametrize(
+    "names",
+    [["A", "B"], ["1", "2"], ["Other"], ["Immune cells"], ["Region*"], ["Ignore*"], ["Paratumor"], ["Fatty tissue"]],
+)
 def test_a_file_that_does_not_say_what_is_tumour_is_refused(write, names):
     with pytest.raises(InputError, match=r"region_classes.*leading !"):
         area_of(write(*zip(names, (TUMOUR, APART), strict=False)))

@@ -13,10 +13,12 @@ from defusedxml import ElementTree
 from coverslip.errors import InputError
 from coverslip.slides.reader import MAX_SIDE_PICTURE_PIXELS, SidePicture
 from coverslip.slides.side_names import kind_named_by, mention_in
+from coverslip.slides.words import words_of
 
 _MICRONS = {"nm": 1e-3, "µm": 1.0, "μm": 1.0, "um": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
 _SCENE_SHARE = 0.3  # An image of this share of the largest is another scene, and no thumbnail.
-_COLOUR_WORDS = {"red": 0, "r": 0, "green": 1, "g": 1, "blue": 2, "b": 2}
+_COLOUR_NAMES = (("r", "red", "rot", "rouge"), ("g", "green", "grün", "gruen", "vert"), ("b", "blue", "blau", "bleu"))
+_COLOUR_WORDS = {word: colour for colour, words in enumerate(_COLOUR_NAMES) for word in words}
 _OPACITY_NAMES = ("a", "alpha")
 _COLOUR_CODES = {0xFF0000: 0, 0x00FF00: 1, 0x0000FF: 2}
 _SIDE_WORD = re.compile("label|macro|overview|thumbnail", re.IGNORECASE)
@@ -106,7 +108,7 @@ def colour_order(pixels: Element, pages: list[tifffile.TiffPage]) -> list[int] |
 
 
 def _colour_by_name(channel: Element) -> int | None:
-    words = re.findall("[a-z]+", channel.get("Name", "").lower())
+    words = words_of(channel.get("Name", ""))
     colours = {_COLOUR_WORDS[word] for word in words if word in _COLOUR_WORDS}
     return colours.pop() if len(colours) == 1 else None
 

@@ -28,6 +28,8 @@ _SIDE_PAGE = re.compile(
     r"""\s*(?:$|<|"|\d+\s*x\s*\d+)""",
     re.IGNORECASE | re.MULTILINE,
 )
+_MPP_NAMES = r"MPP|microns?[ _]?per[ _]?pixel"
+_NUMBER = r"(?:\d+(?:[.,]\d+)?|\.\d+)(?:e[+-]?\d+)?"
 _APERIO_MACRO = 9  # The NewSubfileType of a macro picture, which newer scanners do not name.
 
 
@@ -143,7 +145,7 @@ def scale(
     """Return the µm/px along x and y, and the objective's power, where the header states them."""
     if layout.ome_mpp:
         return layout.ome_mpp, None
-    described = _described_number(page.description, "MPP")
+    described = _described_number(page.description, _MPP_NAMES)
     objective = _described_number(page.description, "AppMag")
     if page.description.startswith("Aperio"):
         return ((described, described) if described else None), objective
@@ -170,6 +172,8 @@ def scanner(page: tifffile.TiffPage) -> str:
     return " ".join(str(page.tags.valueof(name, "")) for name in ("Make", "Model")).strip()
 
 
-def _described_number(description: str, name: str) -> float | None:
-    number = re.search(rf"(?:^|[|;\n])\s*{name}\s*=\s*(\d+(?:[.,]\d+)?)", description, re.IGNORECASE)
+def _described_number(description: str, names: str) -> float | None:
+    """Return the number in a field such as `|MPP = 0.25` or `"mpp": 0.25`. `names` is a pattern for its name."""
+    field = rf"""(?:^|[|;,{{\n])\s*"?(?:{names})"?\s*[=:]\s*"?({_NUMBER})"""
+    number = re.search(field, description, re.IGNORECASE)
     return float(number[1].replace(",", ".")) if number else None

@@ -4,6 +4,7 @@ import enum
 import re
 from collections.abc import Sequence
 
+from coverslip.slides.words import spaced, words_of
 from coverslip.text import fold_text
 
 # Outlines that have no class of their own answer to these, so that a study can name them.
@@ -36,24 +37,33 @@ _NUMBERED_HOLE_GROUP = "_2"
 _EXCLUSION = re.compile(r"(to )?(exclusion|excluded?|ignored?|hole)([ _-]?(area|region|zone))?s?[\W\d_]*")
 _FRAMES = ("region*", fold_text(TMA_CORE))
 _NORMAL = re.compile(
-    r"(?<![a-z])(normal|benign|healthy|no[nt]?.?(tumou?r|cancer|neopla|malign))|(tumou?r|cancer).?free"
+    r"(?<![a-z])(normal|benign|healthy|uninvolved|no[nt]?.?(tumou?r|cancer|neopla|malign))"
+    r"|(tumou?r|cancer).?free"
 )
 # These say "not tumour" even beside a word for tumour, as in "Tumor stroma".
 _NEVER_TUMOUR = re.compile(
-    r"necro|(?<![a-z])stroma(?![a-z])|art[ei]fact|background|exclu|peri.?tumo|adjacent|infiltrating.?lymph"
+    r"necro|(?<![a-z])stroma(?![a-z])|art[ei]fact|background|exclu|adjacent|infiltrating.?lymph"
+    r"|(peri|para|extra|juxta).?(tumo|cancer|carcinoma)|(tumou?r|cancer)stroma"
 )
 # These say so only by themselves: "Lymph node metastasis" and "Muscle-invasive carcinoma" are tumour.
 _OTHER_TISSUE = re.compile(
     r"(?<![a-z])(immune|lymphoc|lymphoid|inflamm|muscle|adipos|blood|vessel|fibros|mucus|mucin\b|debris|glass|blur"
-    r"|bubble|(fat|tils?|ink|pen|folds?|others?|negative)\b)"
+    r"|bubble|stromal|connective|collagen|cartilage|nerve|macrophage|ha?emorrhag|out.of.focus|white.?space|ignore"
+    r"|do.not.use|(fat|fatty|tils?|ink|pen|marker|folds?|others?|negative)\b)"
 )
 _TUMOUR_WORD = re.compile(
     r"tumou?r|carcinoma|cancer|malignan|metasta|neoplas|sarcoma|melanoma|lymphoma|glioma|invasive"
 )
+# A prefix may name a kind of tumour, as in "adenocarcinoma", or deny it, as in "precancerous" and "pseudotumor".
+_PLAIN_TUMOUR_WORD = re.compile(
+    r"(intra|micro|macro|whole|viable|primary)?(tumou?r|cancer|malignan|metasta|neoplas|melanoma|invasive)"
+    r"(s|al|ous|t|cy|is|es|sis|ses|tic|ms?|ia|(area|region|cell)s?)?"
+    r"|(?!pre|pseudo)\w*(carcinoma|sarcoma|lymphoma|glioma)s?"
+)
 # A name is tumour only if its other words are among these, since "Tumor bed" and "Invasive margin" are not.
 _QUALIFIER = re.compile(
     r"in|situ|viable|whole|primary|bulk|core|(area|region|roi|cell|nest)s?|epitheli\w+|ductal|lobular|squamous|high|low"
-    r"|grade|[a-z]"
+    r"|grade|micro|macro|adeno|[a-z]"
 )
 _EPITHELIUM = re.compile(r"epitheli|gland")
 _NOT_EPITHELIUM = re.compile(r"no[nt]?.?(epitheli|gland)|subepitheli|stroma")
@@ -62,7 +72,7 @@ _SERIAL_NAME = re.compile(r"(annotation|roi|region|area|polygon|layer|outline)?[
 
 def meaning_of_name(name: str) -> Meaning:
     """Return what one name says, taken by itself."""
-    name = fold_text(name)
+    name = spaced(name)
     if _EXCLUSION.fullmatch(name):
         return Meaning.EXCLUSION
     if name in _FRAMES:
@@ -74,8 +84,7 @@ def meaning_of_name(name: str) -> Meaning:
     if _NEVER_TUMOUR.search(name):
         return Meaning.OTHER
     if _TUMOUR_WORD.search(name):
-        words = re.findall(r"[^\W\d_]+", name)
-        is_plain = all(_TUMOUR_WORD.search(word) or _QUALIFIER.fullmatch(word) for word in words)
+        is_plain = all(_PLAIN_TUMOUR_WORD.fullmatch(word) or _QUALIFIER.fullmatch(word) for word in words_of(name))
         return Meaning.TUMOUR if is_plain else Meaning.UNKNOWN
     return Meaning.OTHER if _OTHER_TISSUE.search(name) else Meaning.UNKNOWN
 
@@ -91,7 +100,7 @@ def telling_name(names: Sequence[str]) -> str | None:
 
 
 def _is_only_a_remark(name: str, meaning: Meaning) -> bool:
-    return meaning is Meaning.OTHER and not _NEVER_TUMOUR.search(fold_text(name))
+    return meaning is Meaning.OTHER and not _NEVER_TUMOUR.search(spaced(name))
 
 
 def names_epithelium(name: str) -> bool:
