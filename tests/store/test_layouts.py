@@ -252,3 +252,33 @@ def test_a_virtual_matrix_whose_source_is_gone_is_not_read_as_zeros(tmp_path):
 def test_other_tools_names_lead_to_the_encoder(name, encoder, saw_tcga):
     assert encoder_behind(name) == encoder
     assert pretrained_on_tcga([name, name]) == ([encoder] if saw_tcga else [])
+
+
+@pytest.mark.parametrize(
+    ("attributes", "on_coords"),
+    [
+        ({"unit": "micrometer", "tile_size": 128}, {}),
+        ({"units": "um", "tile_size_um": 128}, {}),
+        ({}, {"unit": "um", "tile_size": 128}),
+        ({"unit": "um"}, {"unit": "misspelt", "tile_size": 128}),
+    ],
+)
+def test_microns_are_known_however_and_wherever_they_are_stated(tmp_path, attributes, on_coords):
+    path = write_hdf5(tmp_path / "a.h5", feats=FEATURES, coords=128 * CELLS, attributes=attributes, on_coords=on_coords)
+    coords, side = read_grid(path, MPP)
+    np.testing.assert_array_equal(coords, 512 * CELLS)
+    assert side == 512
+
+
+def test_scattered_tiles_of_stamp_1_are_known_by_their_stated_size(tmp_path):
+    path = write_hdf5(tmp_path / "a.h5", feats=FEATURES, coords=448 * CELLS, attributes={"tile_size": 224})
+    coords, side = read_grid(path, MPP)
+    np.testing.assert_array_equal(coords, 2048 * CELLS)
+    assert side == 1024
+
+
+def test_a_magnification_may_end_in_x(tmp_path):
+    scale = {"patch_size": 256, "level0_magnification": "40X", "target_magnification": "20x"}
+    path = write_hdf5(tmp_path / "a.h5", features=FEATURES, coords=256 * CELLS, on_coords=scale)
+    assert glance_at(path).origin["magnification"] == 20
+    assert read_grid(path, MPP)[1] == 512

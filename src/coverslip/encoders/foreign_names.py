@@ -17,6 +17,7 @@ _CATALOGUED = {
     "mahmood-uni2": "uni2-h",
     "gigapath": "prov-gigapath",
     "hoptimus0": "h-optimus-0",
+    "phikonv2": "phikon-v2",
     "midnight12k": "midnight",
     "kaiko-vits16": "kaiko",
     "lunit-vits8": "lunit",
@@ -24,7 +25,7 @@ _CATALOGUED = {
 """TRIDENT's and STAMP's names of catalogued encoders, where they differ by more than an underscore."""
 
 _OTHERS_THAT_SAW_TCGA = (
-    *("ctranspath", "chief-ctranspath", "retccl", "gpfm", "h0-mini", "mstar", "musk", "openmidnight"),
+    *("ctranspath", "chief-ctranspath", "retccl", "gpfm", "h0-mini", "hipt", "mstar", "musk", "openmidnight"),
     *("kaiko-vits8", "kaiko-vitb8", "kaiko-vitb16", "kaiko-vitl14"),
     *("chief", "cobra", "eagle", "threads"),  # These encode whole slides.
 )

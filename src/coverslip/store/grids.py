@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from coverslip.errors import InputError
-from coverslip.store.hdf5_features import STAMP_MATRIX, Hdf5Features, Rows, open_hdf5_features, plain_attributes
+from coverslip.store.hdf5_features import STAMP_MATRIX, Attributes, Hdf5Features, Rows, open_hdf5_features
 
 END_TILES = 64
 """A glance at a file takes so many coordinates from each of its ends."""
 _MOST_CHUNKS_AT_A_GLANCE = 256
 """CLAM and TRIDENT store each tile's coordinates in a chunk of its own, which makes reading all of them slow."""
-_MICRONS = ("um", "µm", "μm", "micron", "microns")
+_MICRONS = ("um", "µm", "μm", "micron", "microns", "micrometer", "micrometers", "micrometre", "micrometres")
 _PIXELS = ("px", "pixel", "pixels")
 _FARTHEST = 1e8
 """No slide has so many pixels, or microns, to a side."""
@@ -55,8 +55,8 @@ def grid_of(file: Hdf5Features, *, whole: bool) -> Grid:
     """
     _require_current_link(file)
     coords = _read_coords(file, whole)
-    unit = str(file.attributes.get("unit", "")).strip().lower()
-    if unit in _MICRONS or (not unit and "tile_size_um" in file.attributes):
+    unit = _stated_unit(file)
+    if unit in _MICRONS or (not unit and "tile_size_um" in file.grid_attributes):
         return Grid(coords, _side_in_microns(file), in_microns=True)
     if unit and unit not in _PIXELS:
         raise _unknown_unit(file, f"are in an unknown unit, {unit!r}")
@@ -72,12 +72,19 @@ def stated_size(file: Hdf5Features, attributes: Mapping[str, Any], name: str) ->
     if stated is None:
         return None
     try:
-        size = float(stated[0] if isinstance(stated, list) else stated)  # CLAM gives some for x and for y.
-    except (TypeError, ValueError, IndexError):
+        first = stated[0] if isinstance(stated, list) else stated  # CLAM gives some for x and for y.
+        size = float(str(first).rstrip("xX×"))  # A magnification may be written as "20x".
+    except (ValueError, IndexError):
         size = math.nan
     if not 0 < size < _FARTHEST:
         raise InputError(f"{file.path.name} states a `{name}` of {stated!r}. Set that attribute to a positive number.")
     return size
+
+
+def _stated_unit(file: Hdf5Features) -> str:
+    """Return the unit of the coordinates, or "". The file's `unit` comes first, since refusals advise setting it."""
+    unit = file.attributes.get("unit") or file.grid_attributes.get("unit") or file.grid_attributes.get("units")
+    return str(unit or "").strip().lower()
 
 
 def _require_current_link(file: Hdf5Features) -> None:
@@ -85,7 +92,7 @@ def _require_current_link(file: Hdf5Features) -> None:
     exported_source = file.attributes.get("source")
     if "coverslip_format" not in file.attributes or file.matrix_dataset.file == file.file:
         return
-    if plain_attributes(file.matrix_dataset.file.attrs).get("source") != exported_source:
+    if Attributes(file.matrix_dataset.file).get("source") != exported_source:
         raise InputError(f"The slide of {file.path.name} has been extracted again since its export. Export it again.")
 
 
@@ -119,7 +126,8 @@ def _rows_to_check(stored: Rows, whole: bool) -> np.ndarray:
 
 def _side_in_microns(file: Hdf5Features) -> float:
     # STAMP 2.0 wrote `tile_size`, and later releases write `tile_size_um`.
-    side = stated_size(file, file.attributes, "tile_size_um") or stated_size(file, file.attributes, "tile_size")
+    attributes = file.grid_attributes
+    side = stated_size(file, attributes, "tile_size_um") or stated_size(file, attributes, "tile_size")
     if side is None:
         raise InputError(
             f"{file.path.name} has coordinates in microns, but does not say how large its tiles are. "
@@ -130,7 +138,7 @@ def _side_in_microns(file: Hdf5Features) -> float:
 
 def _side_in_pixels(file: Hdf5Features) -> float | None:
     def size(name: str) -> float | None:
-        return stated_size(file, file.coords_attributes, name)
+        return stated_size(file, file.grid_attributes, name)
 
     if side := size("patch_size_level0"):
         return side
@@ -142,7 +150,7 @@ def _side_in_pixels(file: Hdf5Features) -> float | None:
     target_magnification = size("target_magnification")
     if scanned_magnification and target_magnification:
         return patch_size * scanned_magnification / target_magnification
-    if file.coords_attributes.get("patch_level") == 0:
+    if file.grid_attributes.get("patch_level") == 0:
         return patch_size
     if downsample := size("downsample"):
         return float(round(patch_size * downsample))
@@ -155,7 +163,8 @@ def _is_stamp_1(file: Hdf5Features, coords: np.ndarray) -> bool:
         return False
     is_on_its_grid = not (coords % _STAMP_1_PIXELS).any()
     if not file.marks_augmented_rows and not _is_signed_by_stamp_1(file):
-        return is_on_its_grid and _commonest_step(coords) == _STAMP_1_PIXELS
+        side = stated_size(file, file.attributes, "tile_size") or _commonest_step(coords)
+        return is_on_its_grid and side == _STAMP_1_PIXELS
     if not is_on_its_grid:
         raise _unknown_unit(file, f"state no unit, and are not the multiples of {_STAMP_1_PIXELS} that STAMP 1 writes")
     return True

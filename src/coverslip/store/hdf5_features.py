@@ -66,6 +66,29 @@ class Rows:
         return math.prod(self.dataset.shape) // math.prod(self.dataset.chunks) if self.dataset.chunks else 1
 
 
+class Attributes(Mapping[str, Any]):
+    """HDF5 attributes as Python's own numbers, text and lists. Of several holders, the first that has a name gives it.
+
+    A value is read when it is first asked for, since reading them all took a third of a glance at a TRIDENT file.
+    """
+
+    def __init__(self, *holders: h5py.HLObject) -> None:
+        managers = [holder.attrs for holder in reversed(holders)]
+        self._managers = {name: manager for manager in managers for name in manager}
+        self._values: dict[str, Any] = {}
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._values:
+            self._values[name] = _plain(self._managers[name][name])
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._managers)
+
+    def __len__(self) -> int:
+        return len(self._managers)
+
+
 class Hdf5Features:
     """An open feature file. Each part is read when it is first used, since training needs only the matrix."""
 
@@ -77,8 +100,8 @@ class Hdf5Features:
         self.file = self._open(path)
 
     @cached_property
-    def attributes(self) -> dict[str, Any]:
-        return plain_attributes(self.file.attrs)
+    def attributes(self) -> Attributes:
+        return Attributes(self.file)
 
     @cached_property
     def matrix_name(self) -> str:
@@ -105,8 +128,9 @@ class Hdf5Features:
         return Rows(dataset, self._original_rows if covers_augmented_rows else None)
 
     @cached_property
-    def coords_attributes(self) -> dict[str, Any]:
-        return {} if self.coords is None else plain_attributes(self.coords.dataset.attrs)
+    def grid_attributes(self) -> Attributes:
+        """The attributes of `coords`, where CLAM and TRIDENT describe the tiles, and of the file, where STAMP does."""
+        return self.attributes if self.coords is None else Attributes(self.coords.dataset, self.file)
 
     @property
     def marks_augmented_rows(self) -> bool:
@@ -175,11 +199,6 @@ class Hdf5Features:
 def open_hdf5_features(path: Path) -> Iterator[Hdf5Features]:
     with contextlib.ExitStack() as open_files:
         yield Hdf5Features(path, open_files)
-
-
-def plain_attributes(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    """Return HDF5 attributes as Python's own numbers, text and lists, whichever way a tool stored them."""
-    return {name: _plain(value) for name, value in attributes.items()}
 
 
 def _plain(value: Any) -> Any:

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from coverslip.store.grids import Grid, stated_size
-from coverslip.store.hdf5_features import Hdf5Features, plain_attributes
+from coverslip.store.hdf5_features import Attributes, Hdf5Features
 
 _MPP_AT_1X = 10.0
 """By the convention that 20× is 0.5 µm/px."""
@@ -13,7 +13,7 @@ _MPP_AT_1X = 10.0
 def origin_of(file: Hdf5Features, grid: Grid | None) -> dict[str, Any]:
     """Return the encoder and the scale, as far as the file states them. A saved model keeps these under their names."""
     attributes = file.attributes
-    encoder = plain_attributes(file.matrix_dataset.attrs).get("encoder")
+    encoder = Attributes(file.matrix_dataset).get("encoder")
     origin = {"encoder": encoder or attributes.get("extractor") or attributes.get("encoder")}
     if "coverslip_format" in attributes:
         origin["settings"] = json.loads(attributes["settings"])
@@ -27,8 +27,8 @@ def _scale(file: Hdf5Features, grid: Grid | None) -> dict[str, float | None]:
 
     CLAM's `patch_size` is not among them: it rightly differs between slides that were scanned at 20× and at 40×.
     """
-    if magnification := stated_size(file, file.coords_attributes, "target_magnification"):
-        pixels = stated_size(file, file.coords_attributes, "patch_size")
+    if magnification := stated_size(file, file.grid_attributes, "target_magnification"):
+        pixels = stated_size(file, file.grid_attributes, "patch_size")
         microns = pixels * _MPP_AT_1X / magnification if pixels else None
     else:
         pixels = stated_size(file, file.attributes, "tile_size_px")
