@@ -1,5 +1,6 @@
 """The slides and feature files that `predict` is given."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,6 +25,26 @@ from coverslip.study.planning.inventory import (
     without_namesakes,
 )
 from coverslip.study.saved_model import SavedModel
+
+logger = logging.getLogger(__name__)
+
+
+def stated_scale(
+    saved: SavedModel, clinical: Clinical | None, slide_mpp: float | None, overrule_mpp: bool
+) -> tuple[float | str | None, bool]:
+    """Return the `mpp` and `overrule_mpp` of new slides.
+
+    A column of scales means what it meant in training. A single number does not carry over, since it described the
+    training slides alone.
+    """
+    column = saved.about["cohort"]["mpp"]
+    if slide_mpp or not isinstance(column, str) or not clinical or not clinical.has(column):
+        return slide_mpp, overrule_mpp
+    return column, overrule_mpp or _overruled_headers(saved)
+
+
+def _overruled_headers(saved: SavedModel) -> bool:
+    return saved.about["cohort"].get("overrule_mpp", False)
 
 
 def gather(
@@ -63,6 +84,11 @@ def gather(
         require_one_kind(name, [files[match.key] for match in inventory.matches])
     if slides:
         inventory = with_surveyed(inventory, slides, mpp, overrule_mpp, slide, clinical)
+        if _overruled_headers(saved) and not overrule_mpp:
+            logger.warning(
+                "The model's training slides had wrong scales in their headers, and these slides' headers are "
+                "believed. If they have the same fault, pass --slide-mpp with --overrule-mpp."
+            )
     return drop_duplicate_slides(inventory) if clinical else inventory
 
 

@@ -23,7 +23,7 @@ from coverslip.store.folder_record import PREDICT, FolderRecord
 from coverslip.store.ownership import claimed, require_available
 from coverslip.study.applying.covariates import with_covariates_of
 from coverslip.study.applying.frozen import adapted, frozen_order, with_other_tilings
-from coverslip.study.applying.inputs import gather
+from coverslip.study.applying.inputs import gather, stated_scale
 from coverslip.study.clusters.connection import connected
 from coverslip.study.explaining.mapping import Scoring, write_heat_maps
 from coverslip.study.extraction.order import Job
@@ -134,10 +134,8 @@ class TrainedModel:
         slide = slide or (
             trained["slide"] if clinical and trained["slide"] and clinical.has(trained["slide"]) else None
         )
-        listed = isinstance(trained["mpp"], str) and clinical and clinical.has(trained["mpp"])
-        inventory = gather(
-            self.saved, paths, clinical, slide, slide_mpp or (trained["mpp"] if listed else None), overrule_mpp
-        )
+        mpp, overrule_mpp = stated_scale(self.saved, clinical, slide_mpp, overrule_mpp)
+        inventory = gather(self.saved, paths, clinical, slide, mpp, overrule_mpp)
         saved, _ = with_covariates_of(self.saved, clinical, inventory.matches, slide, covariate_columns or {})
         with contextlib.nullcontext(out) if out else tempfile.TemporaryDirectory() as folder:
             study = Study.model_construct(

@@ -157,6 +157,8 @@ def with_surveyed(
         column = clinical.column(mpp, [m.patient for m in matches], slide, [m.listed for m in matches])
         scales = [None if math.isnan(value) else value for value in numbers(column).tolist()]
     stated = {match.key: scale for match, scale in zip(matches, scales, strict=True)}
+    if isinstance(mpp, str) and not any(scales):
+        overrule_mpp = False  # A column overrules only the slides that it has a value for, which may be none of these.
     files = [SlideFile(path, stated[key], overrule_mpp) for path in paths if (key := slide_key(path.name)) in stated]
     absent = stated.keys() - {file.key for file in files}
     return inventory.without(dict.fromkeys(absent, "it has features but no slide")).with_slides(survey_slides(files))
