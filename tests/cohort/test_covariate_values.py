@@ -133,7 +133,7 @@ def test_what_does_not_invade_ranks_below_t1(stage):
     assert coded("pT", [stage, "pT1mic", "pT2a(m)", "Stage IS", "pT4"]) == [0, 1, 2, 1, 4]
 
 
-def test_a_model_that_lists_no_stages_keeps_the_ranks_of_its_training():
-    coding = Coding("pT", "stage")
+def test_a_model_of_the_first_format_keeps_the_ranks_of_its_training():
+    coding = Coding("pT", "stage", stage_ranks=1)
     assert coding.encode(column("pT", ["pTis", "Tis", "pT2"]))[:, 0].tolist() == [1, 0, 2]
     assert coding.spelling("pTa") is None

@@ -12,6 +12,7 @@ _TRAITS: dict[BaselineTrait, re.Pattern[str]] = {
     "grade": re.compile(r"grad(e|ing)|gleason|\bisup\b"),
     "size": re.compile(r"\b(size|diameter|thickness)\b"),
 }
+_T_CATEGORY = re.compile(r"\b(y?[cp])?t( ?(stage|category))?$")
 _CODES = re.compile(r"\b(site|tss|hospital|cent(re|er)|institution|batch|code|icd\w*|morphology|histology)\b")
 
 
@@ -23,6 +24,11 @@ def words(name: str) -> str:
 def names_codes(name: str) -> bool:
     """Tell whether a column is named for something that is often numbered without being measured."""
     return bool(_CODES.search(words(name)))
+
+
+def names_t_category(name: str) -> bool:
+    """Tell whether a column is named for the T of TNM, as `pT` and `ajcc_pathologic_t` are."""
+    return bool(_T_CATEGORY.search(words(name)))
 
 
 def trait_in(name: str) -> BaselineTrait | None:

@@ -11,7 +11,7 @@ import numpy as np
 from coverslip.cohort.column_names import names_codes, trait_in
 from coverslip.cohort.plausibility import find_doubt, require_possible_ages
 from coverslip.cohort.quantities import quantities, read_quantities
-from coverslip.cohort.stages import first_stage_rank, stage_rank
+from coverslip.cohort.stages import StageRanks, first_stage_rank, stage_rank
 from coverslip.cohort.values import Column, canonical, try_numbers
 from coverslip.errors import InputError
 from coverslip.text import some
@@ -29,17 +29,16 @@ _BAND = re.compile(r"[\d.]+ ?(-|–|to) ?<?[\d.]+\D*")
 
 @dataclass(frozen=True)
 class Coding:
+    """How a covariate's cells become numbers. A saved model keeps it, to code other cohorts as in training."""
+
     name: str
     kind: Kind
     levels: tuple[str, ...] = ()
-    """In order, or for categories with the reference first.
-
-    A stage lists the values that training saw. A number lists its unit, if the cells of training named one.
-    """
-
-    @property
-    def unit(self) -> str | None:
-        return self.levels[0] if self.kind == "number" and self.levels else None
+    """The levels of an ordered covariate in their order, or the categories with the reference first."""
+    unit: str | None = None
+    """The unit of a number, if the cells of training named one."""
+    stage_ranks: StageRanks = 2
+    """The version of the rule that ranks a stage."""
 
     @property
     def terms(self) -> list[str]:
@@ -59,7 +58,7 @@ class Coding:
 
     def rank_of_stage(self, text: str) -> float | None:
         """Return a stage's rank as it was in training, NaN if it was not assessed, or None if it is no stage."""
-        return stage_rank(text) if self.levels else first_stage_rank(text)
+        return first_stage_rank(text) if self.stage_ranks == 1 else stage_rank(text, self.name)
 
     def spelling(self, cell: str) -> str | None:
         """Another cohort's value as this coding knows it, or None if it has no place for it."""
@@ -98,10 +97,9 @@ def choose_coding(column: Column, stated: str | Sequence[object] | None = None) 
                 f'{doubt.refusal(column)} If they are right, state `coding = {{ "{column.name}" = "number" }}` '
                 "under [cohort]."
             )
-        unit = read_quantities(column).unit
-        return Coding(column.name, "number", (unit,) if unit else ())
+        return Coding(column.name, "number", unit=read_quantities(column).unit)
     if kind == "stage":
-        return Coding(column.name, "stage", tuple(sorted(counts)))
+        return Coding(column.name, "stage")
     if stated is None and set(counts) <= set(_GRADES):
         return Coding(column.name, "ordered", tuple(level for level in _GRADES if level in counts))
     if len(counts) > MAX_CATEGORIES:
@@ -116,7 +114,8 @@ def _kind(column: Column, counts: Counter[str]) -> str:
     """Return the kind that every value fits. A column that nearly fits one is refused, and never made categories."""
     if not try_numbers(column)[1]:
         return "number"
-    unstaged = [row for row, cell in enumerate(column.cells) if cell and stage_rank(canonical(cell)) is None]
+    unranked = {level for level in counts if stage_rank(level, column.name) is None}
+    unstaged = [row for row, cell in enumerate(column.cells) if cell and canonical(cell) in unranked]
     if not unstaged:
         return "stage"
     not_numbers = read_quantities(column).misfits

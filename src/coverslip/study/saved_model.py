@@ -26,7 +26,8 @@ from coverslip.store.keys import checksum
 from coverslip.store.ledger import prune
 from coverslip.store.ownership import require_finished
 
-FORMAT_VERSION = 1
+# Format 2 gives each covariate a `unit` and `stage_ranks`. A reader of format 1 would code such covariates wrongly.
+FORMAT_VERSION = 2
 NUCLEI = "nuclei"
 _NUCLEI_FILES = (".json", ".safetensors", ".h5", ".md")
 _TARGETS = {own.kind: own for own in (SurvivalTarget, ClassTarget)}
@@ -106,8 +107,17 @@ class SavedModel:
         outcome: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in described["outcome"].items()}
         return cls(
             Predictor(_TARGETS[outcome.pop("kind")](**outcome), models, part("state"), part("calibration")),
-            [Coding(own["name"], own["kind"], tuple(own["levels"])) for own in described["covariates"]],
+            [_coding(covariate, described["format"]) for covariate in described["covariates"]],
             described["about"],
             described["training"],
             folder / NUCLEI if (folder / NUCLEI).is_dir() else None,
         )
+
+
+def _coding(covariate: dict[str, Any], format_version: int) -> Coding:
+    """Return the coding that an entry of `covariates` in `model.json` records."""
+    name = covariate["name"]
+    levels = tuple(covariate["levels"])
+    if format_version == 1:
+        return Coding(name, covariate["kind"], levels, stage_ranks=1)
+    return Coding(name, covariate["kind"], levels, covariate["unit"], covariate["stage_ranks"])

@@ -17,7 +17,13 @@ from coverslip.learners.learner import CLINICAL
 from coverslip.study.saved_model import SavedModel
 from coverslip.text import nearest, rounded, some
 
-_MANY, _MOST_EXTRA_MISSING, _FURTHEST_SD, _WIDEST = 10, 0.25, 3, 6
+# With fewer samples than this, the share that is missing and the SD say little.
+_MANY = 10
+# A covariate that is missing this much more often than in training is a weaker baseline.
+_MOST_EXTRA_MISSING = 0.25
+# A median this many SD from the training mean, or an SD that differs by this factor, suggests another unit.
+_FURTHEST_SD = 3
+_WIDEST = 6
 # A number within this many SD of the training mean is taken to be right.
 _FAMILIAR_SD = 4
 
@@ -31,35 +37,45 @@ def with_covariates_of(
         raise InputError(f"{stray[0]!r} is not among the model's covariates ({some(known)}).{nearest(stray[0], known)}")
     if not clinical:
         return _without_clinical(saved), []
-    trained, cautions, faults = {own["name"]: Trait(**own) for own in saved.training["case_mix"]}, [], []
+    trained = {trait["name"]: Trait(**trait) for trait in saved.training["case_mix"]}
+    patients = [match.patient for match in matches]
+    listed_slides = [match.listed for match in matches]
+    cautions: list[str] = []
+    faults: list[str] = []
     for coding in saved.codings:
         if coding.name not in named and not clinical.has(coding.name):
             faults.append(f"the table has no {coding.name} (`covariate_columns` or --covariate can name its column)")
             continue
-        source, rows = (
-            named.get(coding.name, coding.name),
-            ([m.patient for m in matches], slide, [m.listed for m in matches]),
-        )
+        source = named.get(coding.name, coding.name)
         clinical.take_as_values(source, coding.levels)
-        typed = clinical.column(source, *rows)
+        typed = clinical.column(source, patients, slide, listed_slides)
         if coding.kind == "number":
             require_possible_ages(typed, coding.name)
             if coding.name not in saved.about["cohort"]["coding"]:
                 _refuse_doubtful_numbers(coding, typed, trained.get(coding.name))
-        if misranked := _misranked(coding, typed):
-            cautions.append(
-                f"The model was trained with in situ stages such as pTis counted as T1, and so counts "
-                f"{typed.where(misranked)} as T1 too. Train it again to rank them below T1."
-            )
         spelled = {cell: coding.spelling(cell) for cell in set(typed.cells) if cell}
         clinical.restate(coding.name, source, spelled)
-        if unknown := [row for row, cell in enumerate(typed.cells) if cell and not spelled[cell]]:
-            cautions.append(f"The model knows {coding.name} as {coding}, so {typed.where(unknown)} count as missing.")
-        faults += filter(None, [_fault(coding, clinical.column(coding.name, *rows), trained)])
-    cautions += [f"The models that use clinical data are left out, since {', and '.join(faults)}."] * bool(faults)
+        cautions += _cautions(coding, typed, spelled)
+        if fault := _fault(coding, clinical.column(coding.name, patients, slide, listed_slides), trained):
+            faults.append(fault)
+    if faults:
+        cautions.append(f"The models that use clinical data are left out, since {', and '.join(faults)}.")
     for caution in cautions:
         clinical.warn(caution)
     return _without_clinical(saved) if faults else saved, cautions
+
+
+def _cautions(coding: Coding, typed: Column, spelled: Mapping[str, str | None]) -> list[str]:
+    """Return cautions about the cells that the model's coding misreads, or has no place for."""
+    cautions = []
+    if misranked := _misranked(coding, typed):
+        cautions.append(
+            "The model was trained with in situ stages such as pTis counted as T1, and so counts "
+            f"{typed.where(misranked)} as T1 too. Train it again to rank them below T1."
+        )
+    if unknown := [row for row, cell in enumerate(typed.cells) if cell and not spelled[cell]]:
+        cautions.append(f"The model knows {coding.name} as {coding}, so {typed.where(unknown)} count as missing.")
+    return cautions
 
 
 def _refuse_doubtful_numbers(coding: Coding, column: Column, trained: Trait | None) -> None:
@@ -75,7 +91,8 @@ def _misranked(coding: Coding, column: Column) -> list[int]:
     if coding.kind != "stage":
         return []
     stages = [canonical(cell or "") for cell in column.cells]
-    return [row for row, stage in enumerate(stages) if stage_rank(stage) == 0 and coding.rank_of_stage(stage)]
+    in_situ = [row for row, stage in enumerate(stages) if stage_rank(stage, coding.name) == 0]
+    return [row for row in in_situ if coding.rank_of_stage(stages[row])]
 
 
 def _fault(coding: Coding, column: Column, trained: Mapping[str, Trait]) -> str | None:
