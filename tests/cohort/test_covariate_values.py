@@ -137,3 +137,36 @@ def test_a_model_of_the_first_format_keeps_the_ranks_of_its_training():
     coding = Coding("pT", "stage", stage_ranks=1)
     assert coding.encode(column("pT", ["pTis", "Tis", "pT2"]))[:, 0].tolist() == [1, 0, 2]
     assert coding.spelling("pTa") is None
+
+
+def test_ages_that_all_lost_two_decimals_are_refused_until_they_are_said_to_be_days():
+    hundredths = AGES * 100 + 25
+    with pytest.raises(InputError, match="lost its decimal point, or a young patient's age in days"):
+        coded("age", hundredths)
+    assert coded("age", hundredths, "number") == coded("age_days", hundredths) == list(hundredths)
+
+
+def test_a_young_adult_does_not_hide_that_ages_are_on_two_scales():
+    with pytest.raises(InputError, match="'89' in row 2"):
+        coded("age", [89, 54, 61, 70, 185, *(AGES * 10 + 5)])
+
+
+def test_children_among_adults_are_no_second_scale_of_days():
+    days = [1500, 2200, 3000, 4100, *(AGES * 365)]
+    assert coded("age_at_diagnosis", days) == days
+
+
+@pytest.mark.parametrize("name", ["Alter", "edad", "Âge", "dxage", "patientage", "years_old", "years_to_birth"])
+def test_an_impossible_age_is_refused_under_other_names(name):
+    with pytest.raises(InputError, match="cannot be an age"):
+        coded(name, [7191666667, *AGES])
+
+
+@pytest.mark.parametrize("typed", ["{} Jahre", "{} ans", "{} años", "{}岁"])
+def test_years_in_other_languages_are_a_unit(typed):
+    assert coded("age", [typed.format(age) for age in AGES]) == list(AGES)
+
+
+def test_a_bare_is_does_not_invade_in_a_column_of_t_categories_but_is_a_stage_elsewhere():
+    assert coded("pT", ["is", "a", "1", "2a", "mpT3"]) == [0, 0, 1, 2, 3]
+    assert coded("stage", ["IS", "II"]) == [1, 2]

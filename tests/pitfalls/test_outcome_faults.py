@@ -1,5 +1,6 @@
 """Outcomes and baselines that a table makes easy to get wrong, and the reasons given for those left out."""
 
+import dataclasses
 import json
 import shutil
 import tomllib
@@ -12,10 +13,12 @@ from cohorts import write_table
 import coverslip
 from coverslip import InputError
 from coverslip.cohort.clinical import Exclusion, by_reason
+from coverslip.cohort.covariates import Coding
 from coverslip.cohort.follow_up import time_unit_in
 from coverslip.study.applying.validation_plan import plan_validation
 from coverslip.study.planning.description import hospitals_of
 from coverslip.study.planning.plan import plan_study
+from coverslip.study.saved_model import SavedModel
 
 STORED = Path(__file__).parents[1] / "stored" / "1"
 COUNT = 40
@@ -101,6 +104,9 @@ def proposed(path, **options):
         ({"followed": DAYS}, survival("followed", "PFI")),
         ({"status": TABLE["vital_status"]}, survival("PFI.time", "status", "Dead")),
         ({"days_to_death": DAYS, "relapse": PROGRESSED}, survival("days_to_death", "relapse")),
+        ({"bcr": PROGRESSED}, survival("OS.time", "bcr")),
+        ({"metastasis_event": PROGRESSED}, survival("OS.time", "metastasis_event")),
+        ({"freedom_from_relapse": DAYS}, survival("freedom_from_relapse", "OS")),
     ],
 )
 def test_a_time_and_an_event_of_different_endpoints_are_refused(study, columns, outcome):
@@ -116,6 +122,8 @@ def test_a_time_and_an_event_of_different_endpoints_are_refused(study, columns, 
         ({"DSS": DEAD, "DSS.time": DAYS}, survival("OS.time", "DSS")),
         ({"recurrence": PROGRESSED}, survival("PFI.time", "recurrence")),
         ({"days": TABLE["PFI.time"]}, survival("days", "PFI")),
+        ({"days_from_relapse_to_death": DAYS}, survival("days_from_relapse_to_death", "OS")),
+        ({"post_progression_survival": DAYS}, survival("post_progression_survival", "OS")),
     ],
 )
 def test_a_time_and_an_event_of_one_endpoint_are_used(study, columns, outcome):
@@ -228,6 +236,26 @@ def test_a_model_that_was_trained_with_ptis_as_t1_keeps_that_rank_and_says_so(st
     assert "Train it again" in cautions[0]
 
 
+def test_a_saved_model_keeps_its_units_and_stage_ranks_in_a_format_of_their_own(tmp_path):
+    codings = [Coding("size", "number", unit="cm"), Coding("pT", "stage"), Coding("old", "stage", stage_ranks=1)]
+    dataclasses.replace(SavedModel.load(STORED / "survival"), codings=codings).save(tmp_path)
+    assert SavedModel.load(tmp_path).codings == codings
+    assert json.loads((tmp_path / "model.json").read_text())["format"] == 2
+
+
+@pytest.mark.parametrize(
+    ("time", "hints"),
+    [("months_from_day0", ['"months_from_day0"', '"months"']), ("RFS_months", ['"days"', '"days"'])],
+)
+def test_the_time_that_init_hints_at_suits_the_event_and_has_its_own_unit(study, time, hints):
+    path = study()
+    write_table(path.with_name("a.csv"), {"case": CASES, time: DAYS / 30, "vital_status": TABLE["vital_status"]})
+    proposed(path)
+    written = path.with_name("new.toml").read_text(encoding="utf-8")
+    assert f"# time = {hints[0]}" in written
+    assert f"# time_unit = {hints[1]}" in written
+
+
 def test_a_measurement_is_no_label_but_numbered_classes_are(study):
     path = study(outcome='label = "age"')
     for command in (lambda: coverslip.check(path), lambda: proposed(path, label="age")):
@@ -272,6 +300,8 @@ def test_a_label_that_may_be_missing_is_settled_by_listing_the_classes(study, la
         ("day_1_to_death_weeks", "weeks"),
         ("days_from_year_of_diagnosis", "days"),
         ("OSMONTHS", "months"),
+        ("os_yrs", "years"),
+        ("os_5_yr", None),
         ("time_from_day0", None),
         ("os_5year", None),
     ],
@@ -290,6 +320,11 @@ def test_the_unit_of_a_time_is_not_taken_from_its_origin(name, unit):
         (
             {"pfs_censorship": DEAD, "pfs_survival_days": DAYS},
             {"time": "pfs_survival_days", "event": "pfs_censorship", "event_value": "0"},
+        ),
+        ({"days_os": DAYS, "event_os": DEAD}, {"time": "days_os", "event": "event_os", "event_value": "1"}),
+        (
+            {"Overall survival, days": DAYS, "Survival status (1, dead; 0, alive)": DEAD},
+            {"time": "Overall survival, days", "event": "Survival status (1, dead; 0, alive)", "event_value": "1"},
         ),
         (
             {

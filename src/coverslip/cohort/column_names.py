@@ -6,7 +6,10 @@ from typing import Literal
 BaselineTrait = Literal["age", "sex", "stage", "grade", "size"]
 
 _TRAITS: dict[BaselineTrait, re.Pattern[str]] = {
-    "age": re.compile(r"\bage(s|dx|diag\w*|at(dx|diag|surg)\w*|years?|yrs?|\d*)\b|\bdays to birth\b|\bbirth days to\b"),
+    "age": re.compile(
+        r"\b(dx|pt|pat|patient)?age(s|dx|diag\w*|at(dx|diag|surg)\w*|years?|yrs?|\d*)\b"
+        r"|\b((days|years) to birth|birth days to|years old|alter|edad|âge|età|idade|leeftijd)\b|年龄|年齢"
+    ),
     "sex": re.compile(r"\b(sex|gender|female|male)\b"),
     "stage": re.compile(r"stag(e|ing)|\b(ajcc|uicc|figo|tnm)\b|^(\w+ )?(y?[cp] ?)?[tnm]( category)?$"),
     "grade": re.compile(r"grad(e|ing)|gleason|\bisup\b"),

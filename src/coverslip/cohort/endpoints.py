@@ -32,8 +32,8 @@ _ENDPOINTS = (
     Endpoint("metastasis-free survival", False, r"d?mf[si]|drf[si]|(metastasis|mets) free"),
     Endpoint("event-free survival", False, r"efs|event free", is_vague=True),
     Endpoint("progression", False, r"progress(ion|ed)|new tumou?r event", is_vague=True),
-    Endpoint("recurrence", False, r"recur(rence|red)?|relapsed?", is_vague=True),
-    Endpoint("metastasis", False, r"to (distant )?metastasis", is_vague=True),
+    Endpoint("recurrence", False, r"recur(rence|red)?|relapsed?|bcr", is_vague=True),
+    Endpoint("metastasis", False, r"to (distant )?metastasis|(metastasis|mets) event", is_vague=True),
     Endpoint(
         "disease-specific survival",
         True,
@@ -44,19 +44,26 @@ _ENDPOINTS = (
     Endpoint(OVERALL, True, r"death|dead|died|deceased|alive", is_vague=True),
 )
 # These may follow an abbreviation with no break, as in OSMONTHS and pfs5. OS9 is a gene.
-_JOINED = r"(time|status|event|cens\w*|days|months|years|(?!9\b)\d+\w*)?"
-_FOLLOW_UP = r"follow ?up|(?<!5 )fu|last (contact|seen|visit|known)|surv(ival|ived)?|censor\w*|cens|to event|event time"
+_JOINED = r"(time|stat(us)?|event|cens\w*|days|months|years|(?!9\b)\d+\w*)?"
+_FOLLOW_UP = (
+    r"follow ?up|(?<!5 )fu|last (contact|seen|visit|known)|surv(ival|ived)?|censor\w*|cens|to event|event time|"
+    r"(treatment|(primary )?therapy) outcome( first course| success)?"
+)
+# A relapse that a time counts from, or that an event is without, is not the endpoint. Freedom from it is.
+_NOT_THE_ENDPOINT = re.compile(
+    r"(?<!free )(?<!freedom )\b(from|since|after|post|without) (first |local )?(recurrence|relapse|progression)\b"
+)
 _FILLER = re.compile(
     r"time|status|event|flag|indicator|ind|code|binary|bin|date|dt|(day|week|month|year|yr|mo)s?|\d+[a-z]*|[ymds]|"
     r"to|of|at|in|from|since|or|is|after|within|last|first|total|age|length|duration|interval|log|free|overall|"
     r"diag\w*|dx|path|surgery|initial|treatment|demographic|patient|cdr|local|distant|disease|specific|lost|type|site|"
-    r"period|reason"
+    r"period|reason|one|two|three|five|ten"
 )
 
 
 def endpoint_in(name: str) -> Endpoint | None:
     """Return the endpoint that a column is named after, if any."""
-    spelled = words(name)
+    spelled = _NOT_THE_ENDPOINT.sub(" ", words(name))
     return next(
         (endpoint for endpoint in _ENDPOINTS if re.search(rf"\b({endpoint.pattern}){_JOINED}\b", spelled)), None
     )

@@ -19,6 +19,7 @@ CENSORED_WORDS = ALIVE_WORDS | {"censored", "0:censored"}
 MAX_YEARS = 100
 _SUSPECT_SHARE, _SUSPECT_COUNT = 0.5, 5
 _NO_UNIT = re.compile(r"\d+ ?(day|week|month|year)s?|(day|week|month|year) ?(\d+|zero|one)\b|(birth|to)day")
+_ABBREVIATIONS = {"yrs": "years", "yr": "year", "mos": "months", "mths": "months", "wks": "weeks"}
 _ORIGIN = re.compile(r"\b(?:from|since|after)\b")
 # Tables round their months, and take one for 30 days or for 30.44.
 _ROUNDING = 0.03
@@ -124,7 +125,8 @@ def require_a_lifetime(times: Times, unit: str) -> None:
 
 def time_unit_in(column: str) -> str | None:
     """Return the one unit in a column's name. The 5 years of `os_5year`, and the day of `from_day0`, are no unit."""
-    name = _NO_UNIT.sub(" ", words(column))
+    spelled_out = " ".join(_ABBREVIATIONS.get(word, word) for word in words(column).split())
+    name = _NO_UNIT.sub(" ", spelled_out)
     measure = _ORIGIN.split(name)[0]
     for text, ending in ((measure, ""), (name, "s"), (name, "")):
         units = [unit for unit in DAYS_IN if unit.removesuffix("s") + ending in text]

@@ -30,15 +30,25 @@ _NO_PLAIN_AGE = re.compile(
 # A column with at least this share of each sign has been centred.
 _CENTRED_SHARE = 0.2
 _ADULT_YEARS = 15
-# Ages in one unit leave no gap as wide as this ratio. A lost decimal point, or a second unit, does.
-_GAP_RATIO = 2.5
-# So many ages below a gap are no accident of a small cohort.
+_ADULT_DAYS = _ADULT_YEARS * DAYS_IN["years"]
+# Years are multiplied by one of these in months, in days, or when they lose one decimal or two.
+_SCALES = (12, DAYS_IN["years"], 10, 100)
+# Between these lie few ages in years, and few that have lost a decimal point.
+_GAP_START = 95
+_GAP_END = 250
+# So many ages below that gap, and so many times those within it, are no accident of a small cohort.
 _CLUSTER_SIZE = 3
+_CLUSTER_RATIO = 8
 # Children's ages in months run on past MAX_AGE_YEARS, but end by this.
 _CHILDHOOD_MONTHS = 360
-# Nor do they jump there by more than this, unless most are infants, and the older ones few and far between.
+# They jump there by at most the first ratio. If many are infants, the older ones are sparse, and the second holds.
 _NEXT_AGE_RATIO = 1.25
+_NEXT_SPARSE_AGE_RATIO = 2.5
 _INFANCY_MONTHS = 30
+# Three in four patients of an adult cohort are older than this.
+_MOSTLY_ADULT_YEARS = 30
+# GDC's column is in days, although its name does not say so.
+_GDC_AGE = re.compile(r"(diagnoses )?age at diagnosis")
 
 
 @dataclass(frozen=True)
@@ -76,8 +86,12 @@ def find_doubt(column: Column, covariate: str, trusted: np.ndarray | None = None
         "is outside the range of such a measurement. It may have lost its decimal point": _too_large(values, covariate),
     }
     if _is_plain_age(covariate):
+        unit = reading.unit or unit_in(column.name)
+        if not unit and not _GDC_AGE.fullmatch(words(column.name)):
+            cause = "may be an adult's age that has lost its decimal point, or a young patient's age in days"
+            suspects[cause] = _in_hundredths(values)
         cause = "does not fit the other ages. It may have lost its decimal point, or be in another unit"
-        suspects[cause] = _odd_ages(values, reading.unit or unit_in(column.name))
+        suspects[cause] = _odd_ages(values, unit)
     for cause, suspect in suspects.items():
         if rows := _rows(suspect if trusted is None else suspect & ~trusted):
             return Doubt(rows, cause)
@@ -116,6 +130,12 @@ def _too_large(values: np.ndarray, name: str) -> np.ndarray:
     return values > (ceiling or np.inf)
 
 
+def _in_hundredths(ages: np.ndarray) -> np.ndarray:
+    """Mark a column that reads as adults' ages with two decimals and no point, such as 6325 for 63.25."""
+    known = ages[~np.isnan(ages)]
+    return (ages > MAX_AGE_YEARS) & (len(known) > 0 and _are_adults(known / 100))
+
+
 def _odd_ages(values: np.ndarray, unit: str | None) -> np.ndarray:
     """Mark the ages that have another sign or scale than the rest. Days to birth are all negative."""
     sizes = np.abs(values)
@@ -142,17 +162,40 @@ def _on_another_scale(ages: np.ndarray) -> np.ndarray:
     beyond = ages[ages > MAX_AGE_YEARS]
     if not len(beyond):
         return np.zeros(len(ages), bool)
-    if len(as_years) >= len(beyond):
-        has_infants = np.percentile(as_years, 25) < _INFANCY_MONTHS
-        runs_on = beyond.min() <= as_years.max() * (_GAP_RATIO if has_infants else _NEXT_AGE_RATIO)
-        are_months = runs_on and beyond.max() <= _CHILDHOOD_MONTHS
-        return (ages > MAX_AGE_YEARS) & (not are_months)
-    ordered = np.sort(ages[ages >= _ADULT_YEARS])
-    for place in np.flatnonzero(ordered[1:] >= _GAP_RATIO * ordered[:-1]) + 1:
-        below, above = np.split(ordered, [place])
-        is_lone_age_in_years = below.max() <= MAX_AGE_YEARS and _spans_adults(above)
-        if is_lone_age_in_years:
-            return (ages >= _ADULT_YEARS) & (ages <= below.max())
-        if len(below) >= _CLUSTER_SIZE and _spans_adults(below):
-            return ages >= above.min()
+    if len(as_years) < len(beyond):
+        return _among_large_ages(ages)
+    has_infants = np.percentile(as_years, 25) < _INFANCY_MONTHS
+    runs_on = beyond.min() <= as_years.max() * (_NEXT_SPARSE_AGE_RATIO if has_infants else _NEXT_AGE_RATIO)
+    are_months = runs_on and beyond.max() <= _CHILDHOOD_MONTHS
+    return (ages > MAX_AGE_YEARS) & (not are_months)
+
+
+def _among_large_ages(ages: np.ndarray) -> np.ndarray:
+    """Mark the ages on another scale than the rest, where most are too large to be years.
+
+    Children's ages in days are spread evenly over all these scales, so only a cluster or a stray value is marked.
+    """
+    beyond = ages[ages > MAX_AGE_YEARS]
+    could_be_years = (ages >= _ADULT_YEARS) & (ages <= MAX_AGE_YEARS)
+    are_adults = any(_are_adults(beyond / scale) for scale in _SCALES) or beyond.min() >= _ADULT_DAYS
+    if are_adults and could_be_years.any():
+        return could_be_years
+    # The second scale is that of tenths of a year, and nearly that of months.
+    for scale in (1, 10):
+        if _cluster_as_adults(ages / scale):
+            smaller = (ages > 0) & (ages <= MAX_AGE_YEARS * scale)
+            larger = ages > MAX_AGE_YEARS * scale
+            return min(smaller, larger, key=np.count_nonzero)
     return np.zeros(len(ages), bool)
+
+
+def _are_adults(years: np.ndarray) -> bool:
+    return bool(np.percentile(years, 25) >= _MOSTLY_ADULT_YEARS and years.max() <= MAX_AGE_YEARS)
+
+
+def _cluster_as_adults(years: np.ndarray) -> bool:
+    """Tell whether some values are the usual ages of adults, and a nearly empty stretch parts them from larger ones."""
+    usual = np.count_nonzero((years >= _MOSTLY_ADULT_YEARS) & (years < _GAP_START))
+    in_gap = np.count_nonzero((years >= _GAP_START) & (years < _GAP_END))
+    is_cluster = usual >= _CLUSTER_SIZE and usual >= _CLUSTER_RATIO * in_gap
+    return bool(is_cluster and (years >= _GAP_END).any())

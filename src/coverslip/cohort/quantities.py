@@ -13,7 +13,7 @@ from coverslip.outcomes.survival.outcome import DAYS_IN
 from coverslip.text import fold_text
 
 _SPELLINGS = {
-    "years": r"(y|yrs?|years?)([ -]old| of age)?|y[./]?o",
+    "years": r"(y|yrs?|years?)([ -]old| of age)?|y[./]?o|jahre?|ans|años|anos|anni|jaar|岁|歳",
     "months": r"(mos?|mths?|months?)([ -]old)?",
     "weeks": r"(w|wks?|weeks?)([ -]old)?",
     "days": r"(d|days?)([ -]old)?",

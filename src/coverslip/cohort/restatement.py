@@ -26,12 +26,22 @@ _TIME_CORRELATION = 0.95
 _MISPLACED_SHARE = 0.05
 # Another endpoint's time is the same for everyone who had neither event, which is usually most.
 _SAME_TIME_SHARE = 0.5
+# Where it is fewer, the two times still rise together.
+_FEWER_SAME_TIMES_SHARE = 0.2
+_FEWER_SAME_TIMES_CORRELATION = 0.5
+# A level that comes from the outcome holds many patients, so only the commonest are tested.
+_LEVELS_TESTED = 5
+# With so many patients on each side of a cut-off in time, no prognostic factor keeps the two sides apart.
+_MIN_PATIENTS_A_SIDE = 20
+# A group in which so many should have been censored has none by chance about once in a thousand cohorts.
+_MIN_EXPECTED_CENSORED = 7
 
 
-def is_named_like_outcome(covariate: str, label: str | None) -> bool:
-    """Tell whether a covariate is named for follow-up, in a study of survival or of a `label` that is so named."""
+def refuse_name_of_outcome(covariate: str, label: str | None) -> None:
+    """Refuse a covariate that is named for follow-up, in a study of survival or of a `label` that is so named."""
     is_about_follow_up = not label or endpoint_in(label) is not None or names_follow_up(label)
-    return is_about_follow_up and names_follow_up(covariate)
+    if is_about_follow_up and names_follow_up(covariate):
+        raise _refusal(covariate, "by its name, it comes from follow-up")
 
 
 def refuse_restated_outcome(column: Column, coded: np.ndarray | None, outcome: Outcome, label: str | None) -> None:
@@ -48,9 +58,15 @@ def refuse_restated_outcome(column: Column, coded: np.ndarray | None, outcome: O
     elif isinstance(outcome, Classes) and _gives_away(column, coded, outcome.labels):
         fault = f"it tells {label!r} for nearly every sample"
     if fault:
-        raise InputError(
-            f"The covariate {column.name!r} restates the outcome: {fault}. Remove it from `covariates` under [cohort]."
-        )
+        raise _refusal(column.name, fault)
+
+
+def _refusal(covariate: str, fault: str) -> InputError:
+    return InputError(
+        f"The covariate {covariate!r} restates the outcome: {fault}. Remove it from `covariates` under [cohort]. "
+        "If it was known when the slide was taken, and does not come from the outcome, list it there in "
+        f'`known_at_baseline = ["{covariate}"]` too.'
+    )
 
 
 def _restated_survival(column: Column, coded: np.ndarray | None, survival: Survival) -> str | None:
@@ -60,16 +76,46 @@ def _restated_survival(column: Column, coded: np.ndarray | None, survival: Survi
         return "it follows the time to the event or to the last follow-up"
     if _gives_away(column, coded, survival.event):
         return "it tells for nearly every patient whether they had the event"
+    levels = np.array([canonical(cell or "") for cell in column.cells])
+    known = levels != ""
+    for level, _ in Counter(levels[known].tolist()).most_common(_LEVELS_TESTED):
+        members = levels == level
+        example = column.where([int(members.argmax())])
+        if _are_apart(survival.time[members], survival.time[known & ~members]):
+            return f"{example} marks those whose time is below, or above, a cut-off"
+        if survival.event[members].all() and _expected_censored(members, survival) >= _MIN_EXPECTED_CENSORED:
+            return f"{example} marks only patients who had the event, as a cause of death would"
     return None
+
+
+def _are_apart(times: np.ndarray, other_times: np.ndarray) -> bool:
+    """Tell whether one group's times all come before the other's, as those of short and long survivors do."""
+    if min(len(times), len(other_times)) < _MIN_PATIENTS_A_SIDE:
+        return False
+    return bool(times.max() < other_times.min() or other_times.max() < times.min())
+
+
+def _expected_censored(members: np.ndarray, survival: Survival) -> float:
+    """Return how many of a group would be censored if it had been defined at baseline, as in a log-rank test.
+
+    A group with a truly poor prognosis may have no censored patient, but then its times are too short to expect any.
+    """
+    censored_times = survival.time[~survival.event]
+
+    def at_risk(times: np.ndarray) -> np.ndarray:
+        return len(times) - np.searchsorted(np.sort(times), censored_times)
+
+    return float((at_risk(survival.time[members]) / at_risk(survival.time)).sum())
 
 
 def _follows_time(values: np.ndarray, survival: Survival) -> bool:
     known = ~np.isnan(values)
     if known.sum() < _MIN_SAMPLES or len(set(survival.time[known])) < _MIN_DISTINCT_TIMES:
         return False
-    if share_of_same_times(values, survival.time) > _SAME_TIME_SHARE and len(set(values[known])) >= _MIN_DISTINCT_TIMES:
-        return True
     overall = _rank_correlation(values[known], survival.time[known])
+    least_share = _FEWER_SAME_TIMES_SHARE if overall >= _FEWER_SAME_TIMES_CORRELATION else _SAME_TIME_SHARE
+    if share_of_same_times(values, survival.time) > least_share and len(set(values[known])) >= _MIN_DISTINCT_TIMES:
+        return True
     # The year of diagnosis decides how long the censored were followed, but says little of when the others died.
     events = known & survival.event
     if overall < 0 and events.sum() >= _MIN_OF_EACH_OUTCOME:

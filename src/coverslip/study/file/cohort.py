@@ -30,6 +30,9 @@ class CohortSection(Section):
     coding: dict[str, Literal["number", "stage", "categories"] | list[Value]] = key(
         {}, 'For a covariate: `"number"`, `"stage"`, `"categories"`, or its levels in order.'
     )
+    known_at_baseline: Names = key(
+        [], "Covariates that look like the outcome, by name or by value, but were known when the slide was taken."
+    )
     covariate_columns: dict[str, str] = key(
         {}, 'For `validate`: a model\'s covariates that have other names here, such as `{ sex = "gender" }`.'
     )
@@ -51,6 +54,8 @@ class CohortSection(Section):
             raise ValueError("it needs `slides` (a folder) or `features` (name = folder)")
         if stray := [name for name in self.coding if name not in self.covariates]:
             raise ValueError(f"`coding` names {stray[0]!r}, which is not among `covariates`")
+        if stray := [name for name in self.known_at_baseline if name not in self.covariates]:
+            raise ValueError(f"`known_at_baseline` names {stray[0]!r}, which is not among `covariates`")
         if stray := [name for name in self.features if "+" in name or name in ("pathomics", "patches")]:
             raise ValueError(f"{stray[0]!r} cannot name a folder of features: '+', 'pathomics' and 'patches' are taken")
         if (self.regions or self.masks or self.overrides) and self.features:

@@ -100,8 +100,9 @@ def assemble(
 def _fair_coding(study: Study, column: Column, outcome: Outcome) -> Coding:
     """Return a covariate's coding, and refuse a covariate that restates the outcome."""
     coding = choose_coding(column, study.cohort.coding.get(column.name))
-    ranks = None if coding.kind == "categories" else coding.encode(column)[:, 0]
-    refuse_restated_outcome(column, ranks, outcome, study.outcome.label)
+    if column.name not in study.cohort.known_at_baseline:
+        ranks = None if coding.kind == "categories" else coding.encode(column)[:, 0]
+        refuse_restated_outcome(column, ranks, outcome, study.outcome.label)
     return coding
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from coverslip.cohort.clinical import Clinical
 from coverslip.cohort.folds import Split
-from coverslip.cohort.restatement import is_named_like_outcome
+from coverslip.cohort.restatement import refuse_name_of_outcome
 from coverslip.cohort.split_files import ListedFold
 from coverslip.encoders.catalogue import DEFAULT_ENCODER, catalogued
 from coverslip.errors import InputError
@@ -61,12 +61,9 @@ def plan_study(path: Path | str, *, scan: bool, folds: bool = True) -> Plan:
     leaks = {column_key(own) for own in study.outcome.columns}
     if leaked := [name for name in study.cohort.covariates if column_key(name) in leaks]:
         raise InputError(f"{leaked[0]!r} is part of the outcome, so it cannot be a covariate.")
-    if leaked := [name for name in study.cohort.covariates if is_named_like_outcome(name, study.outcome.label)]:
-        raise InputError(
-            f"By its name, the covariate {leaked[0]!r} comes from follow-up, and so restates the outcome. Remove it "
-            "from `covariates` under [cohort]. If it was known when the slide was taken, rename its column to say so, "
-            f"as in 'baseline {leaked[0]}'."
-        )
+    for name in study.cohort.covariates:
+        if name not in study.cohort.known_at_baseline:
+            refuse_name_of_outcome(name, study.outcome.label)
     clinical = Clinical(study.cohort.table, study.cohort.patient, study.cohort.where)
     inventory = inventory_of(study, clinical, scan)
     if not folds:

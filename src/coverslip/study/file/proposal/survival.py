@@ -4,12 +4,13 @@ import re
 
 from coverslip.cohort.column_names import words
 from coverslip.cohort.dates import looks_like_date
+from coverslip.cohort.endpoints import endpoint_in
 from coverslip.cohort.follow_up import EVENT_WORDS, time_unit_in
 from coverslip.cohort.values import canonical, try_numbers
 from coverslip.errors import InputError
 from coverslip.study.file.proposal.columns import Columns, Line
 
-_UNIT = r"(in )?(days?|weeks?|months?|years?|mos?)"
+_UNIT = r"(in )?(days?|weeks?|months?|years?|mos?|yrs?)"
 _OVERALL = r"os|overall survival"
 _OTHER_ENDPOINTS = (
     "dss",
@@ -24,16 +25,19 @@ _OTHER_ENDPOINTS = (
 _FOLLOW_UP = r"(follow ?up|fu)"
 _TIME = (
     rf"({_OVERALL})( surv(ival)?)? ?(time( {_UNIT})?|{_UNIT})|overall survival",
+    rf"(time|{_UNIT}) (of )?({_OVERALL}|survival)",
     rf"(survival|surv)( ?time)?( {_UNIT})?",
     rf"(.* )?{_UNIT} to death|death days to|time to death( {_UNIT})?|.* to death {_UNIT}",
     rf"(time|duration)( to event)?( {_UNIT})?|{_UNIT}|event time|{_FOLLOW_UP} ?(time( {_UNIT})?|{_UNIT})",
     rf"{_UNIT} (of )?{_FOLLOW_UP}|os|{_FOLLOW_UP}",
 )
 _TO_LAST = rf"to last ({_FOLLOW_UP}|contact)"
-_CENSORED_TIME = (rf"(.* )?({_UNIT}|time) {_TO_LAST}", rf".* {_TO_LAST} {_UNIT}", r"last contact days to", *_TIME[3:])
+_CENSORED_TIME = (rf"(.* )?({_UNIT}|time) {_TO_LAST}", rf".* {_TO_LAST} {_UNIT}", r"last contact days to", *_TIME[4:])
+# CPTAC spells out the codes in the column's name: `Survival status (1, dead; 0, alive)`.
+_LEGEND = r"(1 dead 0 alive|0 alive 1 dead)"
 _EVENT = (
-    rf"({_OVERALL})( ?(status|event|censor\w*))?",
-    r"(.* )?(vital|survival|patient) status",
+    rf"({_OVERALL})( ?(status|event|censor\w*))?|(status|event) ({_OVERALL})",
+    rf"(.* )?(vital|survival|patient) status( {_LEGEND})?",
     r"event( observed)?|dead|death( event| status)?|died|deceased|censor\w*|(fu ?)?stat(us)?|outcome",
 )
 _DATE = r"(date (of )?)?({})( date| dt)?"
@@ -51,16 +55,25 @@ def survival_lines(columns: Columns) -> list[Line] | None:
         return dated
     if not (time and event):
         time, event = _other_endpoint(columns) or (time, event)
-    doubtful = None if time else _time_column(columns, event, rf".*({_FOLLOW_UP}|surv).*", rf".*(time|{_UNIT})\b.*")
+    doubtful = None if time else _doubtful_time(columns, event)
     if not time and not (event and _event_value(columns, event)):
         return None
     lines = [Line("time", time or doubtful or "days", "to the event, or to the last follow-up", bool(time))]
     if time and "death" in words(time) and (last := _last_follow_up_column(columns, time)):
         lines.append(Line("censored_time", last, "for those who did not have the event"))
     # TCGA-CDR's times, such as OS.time, are in days.
-    unit = time and ("days" if re.fullmatch(r"[A-Z]+\.time", time) else time_unit_in(time))
-    lines.append(Line("time_unit", unit or "days", "days, weeks, months or years", bool(unit)))
+    likeliest = time or doubtful or ""
+    unit = "days" if re.fullmatch(r"[A-Z]+\.time", likeliest) else time_unit_in(likeliest)
+    lines.append(Line("time_unit", unit or "days", "days, weeks, months or years", bool(time and unit)))
     return lines + _event_lines(columns, event)
+
+
+def _doubtful_time(columns: Columns, event: str | None) -> str | None:
+    """Return a column that may be the event's time. One that is named for another endpoint cannot be."""
+    time = _time_column(columns, event, rf".*({_FOLLOW_UP}|surv).*", rf".*(time|{_UNIT})\b.*")
+    of_time = endpoint_in(time or "")
+    of_event = endpoint_in(event or "")
+    return None if of_time and of_event and of_time.differs_from(of_event) else time
 
 
 def _last_follow_up_column(columns: Columns, death: str) -> str | None:
@@ -72,8 +85,9 @@ def _last_follow_up_column(columns: Columns, death: str) -> str | None:
 def _other_endpoint(columns: Columns) -> tuple[str, str] | None:
     """A time and a status are paired only if they name the same endpoint."""
     for endpoint in _OTHER_ENDPOINTS:
-        event = _event_column(columns, rf"{endpoint}( ?(status|event|censor\w*))?")
-        time = _time_column(columns, event, rf"{endpoint}( surv(ival)?)?( ?time)?( ?{_UNIT})?")
+        event = _event_column(columns, rf"{endpoint}( ?(status|event|censor\w*))?", rf"(status|event) {endpoint}")
+        suffixed = rf"{endpoint}( surv(ival)?)?( ?time)?( ?{_UNIT})?"
+        time = _time_column(columns, event, suffixed, rf"(time|{_UNIT}) {endpoint}")
         if time and event:
             return time, event
     return None
