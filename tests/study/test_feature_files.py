@@ -14,6 +14,7 @@ from feature_files import write_hdf5
 import coverslip
 from coverslip import InputError
 from coverslip.cohort.bags import Bag
+from coverslip.store import versions
 from coverslip.store.maps import maps_path, read_maps
 from coverslip.study.extraction import feature_headers, remembering
 from coverslip.study.extraction.feature_headers import read_feature_files, read_stored_features
@@ -130,7 +131,7 @@ def test_a_file_is_read_once_for_each_version_of_the_reader(tmp_path, files_read
     path = write_bag(tmp_path / "a.h5", features_of(0))
     assert bag_of(path).key == bag_of(path).key
     assert len(files_read) == 1
-    monkeypatch.setattr(feature_headers, "READER_VERSION", feature_headers.READER_VERSION + 1)
+    monkeypatch.setattr(versions, "FEATURE_HEADERS", versions.FEATURE_HEADERS + 1)
     bag_of(path)
     assert len(files_read) == 2
 
