@@ -5,8 +5,8 @@ import numpy as np
 
 from coverslip.errors import InputError
 from coverslip.slides import Overview, Slide, UnreadableRegion
+from coverslip.tissue.glass import PLAUSIBLE_TINT
 
-_PLAUSIBLE_TINT = 0.65  # However tinted, glass has a darkest channel of over this share of its brightest.
 _PALE_TINT = 0.8
 _PALE = 150
 _LIT = 100  # A darker area is a converter's fill, or the background of another kind of image.
@@ -41,7 +41,7 @@ def require_true_colours(slide: Slide, overview: Overview) -> None:
     if is_pale.sum() >= _LEAST_TRUE_GLASS * scanned.sum():
         return
     is_flat = cv2.morphologyEx(pixels, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)).max(axis=2) <= _FLAT
-    is_suspect = scanned & is_flat & (brightest >= _LIT) & (darkest < _PLAUSIBLE_TINT * brightest)
+    is_suspect = scanned & is_flat & (brightest >= _LIT) & (darkest < PLAUSIBLE_TINT * brightest)
     if not is_suspect.any():
         return
     red, green, blue = np.median(pixels[is_suspect], axis=0).astype(int).tolist()

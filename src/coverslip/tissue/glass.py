@@ -18,6 +18,10 @@ FAT_WALL_UM, FAT_CELL_UM = 32, 200
 
 _BLACK, _DARK, _OPAQUE = 6, 60, 128
 _USUAL_GLASS = (245.0, 245.0, 245.0)
+PLAUSIBLE_TINT = 0.65
+"""However tinted, glass has a darkest channel of over this share of its brightest."""
+_TINT_PINKNESS = -10  # Yellowed or bluish glass passes clearly more green than red or blue, and neither stain does.
+_TINTED_SHARE = 0.2  # Strongly tinted glass is believed only where there is more of it than of any flat ink or mucin.
 _SAMPLE_PIXELS = 250_000
 
 
@@ -129,6 +133,9 @@ def _glass_colour(pixels: np.ndarray, scanned: np.ndarray) -> tuple[float, ...]:
     white, enough = darkest >= 254, max(9, 0.01 * usable.sum())
     # Some scanners fill what they skip with pure white, so glass is sought beside it.
     glass = ~white & (darkest >= 150) & (chroma <= 40) & (pinkness <= (6 if white.sum() >= enough else 14))
+    is_tinted = (darkest >= 150) & (darkest >= PLAUSIBLE_TINT * flat.max(axis=1)) & (pinkness <= _TINT_PINKNESS)
+    if glass.sum() < enough and is_tinted.sum() >= _TINTED_SHARE * usable.sum():
+        glass = is_tinted
     if glass.sum() < max(enough, 0.05 * white.sum()):
         return (255.0, 255.0, 255.0) if white.sum() >= enough else _USUAL_GLASS
     return tuple(np.median(flat[glass & (darkest >= np.percentile(darkest[glass], 90) - 12)], axis=0))
