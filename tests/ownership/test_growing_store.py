@@ -6,10 +6,12 @@ import shutil
 import pandas as pd
 import pytest
 from images import tissue, write_aperio
+from shapely import MultiPolygon, box
 
 import coverslip
 from coverslip.store.contents import read_contents
 from coverslip.store.ledger import LEDGER
+from coverslip.tissue import write_tissue
 from coverslip.viewer.site import Site
 
 
@@ -47,6 +49,33 @@ def test_rows_made_with_other_settings_are_kept_apart(folder):
     coverslip.extract(folder / "slides" / "B.svs", store, pathomics=True, cells={"cell_filter": True})
     assert pd.read_parquet(store / "pathomics.parquet")["slide"].tolist() == ["B"]
     assert pd.read_parquet(next(store.glob("moved-aside/*/pathomics.parquet")))["slide"].tolist() == ["A"]
+
+
+def test_a_table_gains_the_slides_that_a_study_put_in_the_store(folder):
+    store = folder / "store"
+    for name in ("contents.json", "pathomics.parquet"):  # A study keeps these two in its own folder.
+        (store / name).unlink()
+    coverslip.extract(folder / "slides" / "B.svs", store, pathomics=True)
+    assert pd.read_parquet(store / "pathomics.parquet")["slide"].tolist() == ["A", "B"]
+
+
+def test_a_replaced_slides_old_row_does_not_come_back_with_its_settings(folder):
+    store = folder / "store"
+    write_aperio(folder / "slides" / "A.svs", tissue(0.5, 160, 7))
+    coverslip.extract(folder / "slides" / "A.svs", store, pathomics=True, cells={"cell_filter": True})
+    coverslip.extract(folder / "slides" / "B.svs", store, pathomics=True)
+    assert pd.read_parquet(store / "pathomics.parquet")["slide"].tolist() == ["B"]
+
+
+def test_an_edited_outline_in_the_store_is_kept_and_never_measured_as_the_automatic_one(folder):
+    store = folder / "store"
+    (outline,) = store.glob("tissue/*/A.geojson")
+    automatic = outline.read_bytes()
+    write_tissue(outline, MultiPolygon([box(0, 0, 100, 100)]))
+    edited = outline.read_bytes()
+    coverslip.extract(folder / "slides" / "A.svs", store, pathomics=True, cells={"cell_filter": True})
+    assert outline.read_bytes() == automatic
+    assert next(store.glob("moved-aside/*/tissue/*/A.geojson")).read_bytes() == edited
 
 
 def test_a_replaced_slide_gets_none_of_the_old_slides_layers_or_rows(folder):

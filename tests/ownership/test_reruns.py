@@ -2,19 +2,25 @@
 
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import h5py
 import numpy as np
 import pandas as pd
 import pytest
+from clusters import wait_for
 from cohorts import make_cohort, training_of, write_study
 
 import coverslip
 from coverslip.evaluation.fitting import FitUnit
 from coverslip.learners.learner import _MODULES, Model
 from coverslip.store import versions
-from coverslip.store.folder_record import StatedOutcome
+from coverslip.store.atomic import write_text
+from coverslip.store.folder_record import RUN, FolderRecord, StatedOutcome
 from coverslip.store.ledger import LEDGER, files_under
+from coverslip.store.ownership import require_available
+from coverslip.store.results_folder import claimed
 from coverslip.viewer.site import Site
 
 FOLDS = "[validation]\nfolds = 2"
@@ -143,6 +149,44 @@ def test_results_with_no_ledger_are_recognised_and_moved_aside_whole(folder):
     moved = contents_of(out / "moved-aside")
     coverslip.run(write_study(folder, top="seed = 2", rest=FOLDS))
     assert contents_of(out / "moved-aside") == moved
+
+
+def test_a_cohort_with_no_patient_in_common_moves_the_earlier_study_aside(folder):
+    out = folder / "out"
+    results = {name: content for name, content in contents_of(out).items() if not name.startswith("fits/")}
+    coverslip.run(folder / "other" / "study.toml")
+    (batch,) = out.glob("moved-aside/[!.]*")
+    assert contents_of(batch) == results
+
+
+def test_a_validation_goes_aside_with_its_model_even_if_the_run_was_deleted_by_hand(folder):
+    out = folder / "out"
+    for path in list(files_under(out)):
+        if "validation" not in path.relative_to(out).parts:
+            path.unlink()
+    coverslip.run(write_study(folder, top="seed = 1", rest=FOLDS))
+    assert not (out / "validation").exists()
+    assert any(out.glob("moved-aside/*/validation/report.html"))
+
+
+def test_a_second_command_waits_for_the_first_and_then_sees_its_results(tmp_path, caplog):
+    def claim(label):
+        record = FolderRecord(RUN, StatedOutcome([label], [], ["a", "b"]))
+        return claimed(tmp_path, RUN, partial(require_available, tmp_path, record)), record
+
+    def second_study():
+        with claim("grade")[0]:
+            pass
+
+    first_claim, first_record = claim("subtype")
+    with ThreadPoolExecutor() as pool:
+        with first_claim as results:
+            second = pool.submit(second_study)
+            wait_for(lambda: "Waiting for another command" in caplog.text)
+            with results.publishing(first_record):
+                write_text(tmp_path / "report.html", "the first study")
+        with pytest.raises(coverslip.InputError, match="holds a study of subtype"):
+            second.result()
 
 
 def test_a_rerun_that_stops_in_training_leaves_the_old_results_whole(folder, monkeypatch):

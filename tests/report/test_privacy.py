@@ -9,10 +9,11 @@ from coverslip.report.privacy import without_folders
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("it is a copy of /home/ann/slides/P1.svs", "it is a copy of …/slides/P1.svs"),
-        ("/a/b/c/x.svs and /a/d/x.svs differ", "…/c/x.svs and …/d/x.svs differ"),
-        ("No such file: '/mnt/pacs/2021/P1.svs'", "No such file: '…/2021/P1.svs'"),
-        ("see:/data/run/store/slides.csv", "see:…/store/slides.csv"),
+        ("it is a copy of /usr/ann/slides/P1.svs", "it is a copy of …/slides/P1.svs"),
+        ("/usr/b/c/x.svs and /usr/d/x.svs differ", "…/c/x.svs and …/d/x.svs differ"),
+        ("No such file: '/usr/pacs/2021/P1.svs'", "No such file: '…/2021/P1.svs'"),
+        ("file:///usr/ann/data/x.svs", "…/data/x.svs"),
+        ("see:/usr/run/store/slides.csv", "see:…/store/slides.csv"),
         (r"C:\Users\ann\slides\P1.svs is cut short", r"…/slides\P1.svs is cut short"),
         (r"(\\pacs\share\ann\slides\P1.svs)", r"(…/slides\P1.svs)"),
     ],
@@ -23,7 +24,16 @@ def test_a_path_keeps_only_its_last_folder(text, expected):
 
 @pytest.mark.parametrize(
     "text",
-    ["0.5 µm/px", "and/or", "1 / 2 / 3", "resnet50/abmil", "https://example.org/a/b/c", "01/02/2024", "ER+/PR-/HER2-"],
+    [
+        "0.5 µm/px",
+        "and/or",
+        "1 / 2 / 3",
+        "resnet50/abmil",
+        "https://example.org/a/b/c",
+        "01/02/2024",
+        "ER+/PR-/HER2-",
+        "ER /PR/HER2",
+    ],
 )
 def test_other_slashes_stay(text):
     assert without_folders(text) == text

@@ -17,6 +17,7 @@ def without_folders(text: str) -> str:
     """
     if "/" not in text and "\\" not in text:
         return text
+    text = text.replace("file:///", "/")
     pieces = []
     position = 0
     while root := _PATH_START.search(text, position):
@@ -32,11 +33,19 @@ def without_folders(text: str) -> str:
 
 def _last_folder_start(text: str, path_start: int, root_end: int) -> int | None:
     """Return where the last folder of the path begins in `text`, or None if the path has no folder."""
+    top_folder = _FOLDER.match(text, root_end)
+    is_unix_path = text[path_start] == "/"
+    if is_unix_path and not (top_folder and _is_folder(text[path_start : top_folder.end()])):
+        return None  # It is a label such as "ER /PR/HER2".
     last_start = None
     position = root_end
     while folder := _FOLDER.match(text, position):
-        if not _FOLDER_WITHOUT_SPACES.fullmatch(folder[0]) and not os.path.isdir(text[path_start : folder.end()]):  # noqa: PTH112
+        if not _FOLDER_WITHOUT_SPACES.fullmatch(folder[0]) and not _is_folder(text[path_start : folder.end()]):
             break
         last_start = position
         position = folder.end()
     return last_start
+
+
+def _is_folder(text: str) -> bool:
+    return os.path.isdir(text)  # noqa: PTH112 (`Path.is_dir` raises for text that is too long to be a path.)

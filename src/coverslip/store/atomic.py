@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import json
+import logging
 import os
 import re
 import shutil
@@ -19,6 +20,8 @@ import psutil
 from coverslip.errors import RunError
 from coverslip.store.keys import digest
 from coverslip.store.ledger import Ledger
+
+logger = logging.getLogger(__name__)
 
 _DRAFT = re.compile(r"\.draft-(?P<machine>[0-9a-f]{16})-(?P<pid>\d+)-[0-9a-f]{32}(\..*)?")
 _ABANDONED_SECONDS = 24 * 3600
@@ -110,13 +113,21 @@ def _is_abandoned(draft: Path, machine: str, pid: int) -> bool:
 
 
 @contextmanager
-def taking_turns(lock: Path) -> Iterator[None]:
-    """One process at a time, where the file system has locks. Where it has none, all go ahead."""
-    from filelock import FileLock
+def taking_turns(lock: Path, waiting: str | None = None) -> Iterator[None]:
+    """Let one process at a time into the block. Where the file system has no locks, all go ahead.
 
+    A process that has to wait logs `waiting` first.
+    """
+    from filelock import FileLock, Timeout
+
+    file_lock = FileLock(lock, fallback_to_soft=False)  # A soft lock outlives a killed holder.
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError, NotImplementedError):
-            stack.enter_context(FileLock(lock, fallback_to_soft=False))  # A soft lock outlives a killed holder.
+            try:
+                stack.enter_context(file_lock.acquire(blocking=waiting is None))
+            except Timeout:
+                logger.warning("%s", waiting)
+                stack.enter_context(file_lock)
         yield
 
 

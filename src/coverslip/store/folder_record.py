@@ -14,6 +14,8 @@ from coverslip.text import fold_text, some
 
 FORMAT_VERSION = 1
 RUN, VALIDATE, PREDICT, SIMILAR, EXTRACT = "run", "validate", "predict", "similar", "extract"
+AROUND_SIMILAR = "around similar"
+"""A study's `out` that so far holds only the subfolder of `similar`, and the maps and list of slides that it adds."""
 
 _RECORD = "folder.json"
 _OUTCOME_COLUMN_KEYS = ("label", "time", "censored_time", "start_date", "end_date", "censored_date", "event")

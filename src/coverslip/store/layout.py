@@ -15,12 +15,14 @@ from coverslip.store.contents import SlideEntry, listed_slides, write_contents
 from coverslip.store.features import require_known_version
 from coverslip.store.keys import digest
 from coverslip.store.ledger import Ledger, mark_as_output
-from coverslip.store.ownership import Outputs, open_ledger, require_free, require_no_input_among
+from coverslip.store.ownership import open_ledger, require_free, require_no_input_among
 from coverslip.store.recognising import is_store
 from coverslip.store.table_writer import write_csv
 
 FORMAT_VERSION = 1
-_OUTPUTS = Outputs(("store.json", "slides.csv"), ("records", "tissue", "features", "nuclei"))
+_FILES = ("store.json", "slides.csv")
+_FOLDERS = ("records", "tissue", "features", "nuclei")
+_ROLE = "the store (`store`, or the --out of `extract`)"
 _COLUMNS = ("slide", "path", "status", "reason", "mpp", "mpp_source")
 
 
@@ -45,14 +47,14 @@ class Store:
         if is_store(self.root):
             require_known_version(json.loads(self.about.read_bytes())["format"], FORMAT_VERSION, self.root)
         else:
-            require_free(self.root, _OUTPUTS.names)
-        require_no_input_among(self.root, Outputs(_OUTPUTS.files), inputs)
+            require_free(self.root, (*_FILES, *_FOLDERS), role=_ROLE)
+        require_no_input_among(self.root, _FILES, inputs, _ROLE)
 
     def prepare(self) -> None:
         """Create the store, or make sure that this release can use it."""
         self.require_usable()
         if self.is_writable or not is_store(self.root):
-            open_ledger(self.root)
+            open_ledger(self.root, _ROLE)
             if not is_store(self.root):
                 write_json(self.about, {"format": FORMAT_VERSION})
             mark_as_output(self.root / "tissue")
@@ -66,10 +68,18 @@ class Store:
         by_name = defaultdict(list)
         for row in rows:
             by_name[row["slide"]].append(row)
-        for name, own in by_name.items():
-            path = self.root / "records" / f"{digest(name)}.json"
-            if not path.exists() or json.loads(path.read_bytes()) != own:
-                write_json(path, own)
+        for name, record in by_name.items():
+            path = self._record_path(name)
+            if not path.exists() or json.loads(path.read_bytes()) != record:
+                write_json(path, record)
+
+    def has_usable_slide(self, name: str) -> bool:
+        """Return whether the latest command that met a slide of this name could use it."""
+        path = self._record_path(name)
+        return path.exists() and any(row["status"] == "ok" for row in json.loads(path.read_bytes()))
+
+    def _record_path(self, name: str) -> Path:
+        return self.root / "records" / f"{digest(name)}.json"
 
     def write_index(self) -> None:
         """`slides.csv`, from the records."""

@@ -2,6 +2,7 @@
 
 Every file that Coverslip writes leaves a receipt in a hidden folder at the root of the results. A receipt lists the
 checksums that Coverslip has written at one path. Only a file that matches its receipt is ever replaced or deleted.
+An empty receipt marks a file that was recognised by its content: it is Coverslip's, but may have been edited.
 Each path has a receipt of its own, so that workers on many machines need no lock.
 """
 
@@ -44,7 +45,13 @@ class Ledger:
 
     @property
     def lock(self) -> Path:
+        """It is held briefly, while a table or list at the top of the folder is rewritten."""
         return self.folder / "lock"
+
+    @property
+    def claim_lock(self) -> Path:
+        """It is held from the start to the end of a command whose results go here."""
+        return self.folder / "claim"
 
     def create(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -120,11 +127,12 @@ class Ledger:
             yield
         finally:
             if moved := sorted(set(files_under(self.root / MOVED_ASIDE)) - earlier):
+                batches = sorted({path.relative_to(self.root).parts[1] for path in moved})
                 logger.warning(
-                    "%d file(s) had been edited or could not be verified, so they were moved aside within %s: %s.",
+                    "%d earlier file(s) were moved aside to %s, and not deleted. They had been edited, could not be "
+                    "verified, or belong to another model, cohort or settings.",
                     len(moved),
-                    self.root,
-                    some(map(self._relative, moved)),
+                    some(self.root / MOVED_ASIDE / batch for batch in batches),
                 )
 
     def _relative(self, path: Path) -> str:

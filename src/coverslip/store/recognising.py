@@ -10,7 +10,20 @@ from pathlib import Path
 from typing import Any
 
 from coverslip.store.contents import CONTENTS
-from coverslip.store.folder_record import EXTRACT, PREDICT, RUN, SIMILAR, VALIDATE, FolderRecord, StatedOutcome
+from coverslip.store.folder_record import (
+    AROUND_SIMILAR,
+    EXTRACT,
+    PREDICT,
+    RUN,
+    SIMILAR,
+    VALIDATE,
+    FolderRecord,
+    StatedOutcome,
+)
+from coverslip.store.outputs import OUTPUTS, SLIDE_TABLE, UNFINISHED
+
+UNFINISHED_START = "The results in this folder are unfinished"
+"""These words begin `UNFINISHED.txt` in every release, and tell it from a user's file of that name."""
 
 _METRICS_HEADER = b"set,model,metric,value,low,high,n\n"
 _EXCLUDED_HEADER = b"kind,id,reason\n"
@@ -36,33 +49,47 @@ def recognise(root: Path) -> FolderRecord | None:
     has_metrics = starts_with(root / "metrics.csv", _METRICS_HEADER)
     has_exclusions = starts_with(root / "excluded.csv", _EXCLUDED_HEADER)
     of_model = _record_of_model(root / "model" / "model.json")
-    if of_model and (has_metrics or lists_slides or any(units_of_work(root))):
+    if of_model and (has_metrics or lists_slides or any(_units_of_work(root))):
         return of_model
     if has_metrics and lists_slides:
         is_external = starts_with(root / "metrics.csv", _METRICS_HEADER + b"external,")
         return FolderRecord(VALIDATE if is_external else RUN)
     if has_exclusions and lists_slides:
         return FolderRecord(PREDICT)
+    if lists_slides and (root / SIMILAR).is_dir():
+        return FolderRecord(AROUND_SIMILAR)
     if lists_slides and is_store(root):
         return FolderRecord(EXTRACT)
-    if (lists_slides and (root / SIMILAR).is_dir()) or (has_exclusions and starts_with(root / "cases.csv", b"query,")):
+    if has_exclusions and starts_with(root / "cases.csv", b"query,"):
         return FolderRecord(SIMILAR)
     return None
+
+
+def recognised_files(root: Path) -> list[Path]:
+    """Return the files in `root` that its content shows to be Coverslip's."""
+    files = list(_units_of_work(root))
+    if holder := recognise(root):
+        files += [root / name for name in OUTPUTS[holder.command].files if (root / name).is_file()]
+        files += [path for pattern in _FILES_IN_FOLDERS for path in root.glob(pattern)]
+    elif (files or is_store(root / "store")) and starts_with(root / SLIDE_TABLE, b"PAR1"):
+        files.append(root / SLIDE_TABLE)  # Release 0.1 wrote it first, so a stopped command may have left it alone.
+    if is_marked_unfinished(root):
+        files.append(root / UNFINISHED)
+    return files
+
+
+def is_marked_unfinished(root: Path) -> bool:
+    return starts_with(root / UNFINISHED, UNFINISHED_START.encode())
 
 
 def is_store(root: Path) -> bool:
     return isinstance(_json_object(root / "store.json").get("format"), int)
 
 
-def units_of_work(root: Path) -> Iterator[Path]:
+def _units_of_work(root: Path) -> Iterator[Path]:
     """Yield the stored fits and their like, which may be all that a stopped command has left."""
     for pattern, signature in _UNITS_OF_WORK.items():
         yield from (path for path in root.glob(pattern) if signature in _first_bytes(path))
-
-
-def results_in_folders(root: Path) -> Iterator[Path]:
-    """Yield the files in the subfolders of recognised results that are named as Coverslip names them."""
-    return (path for pattern in _FILES_IN_FOLDERS for path in root.glob(pattern))
 
 
 def starts_with(path: Path, start: bytes) -> bool:

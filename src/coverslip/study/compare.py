@@ -7,7 +7,8 @@ import pandas as pd
 
 from coverslip.errors import InputError
 from coverslip.report.grid import headline_metric, paper_table
-from coverslip.store.ownership import open_ledger, require_finished, require_replaceable
+from coverslip.store.ownership import open_ledger, require_replaceable
+from coverslip.store.results_folder import require_finished
 from coverslip.store.table_writer import write_csv
 
 _OWN_COLUMNS = ("features", "head", "metric", "average", "sd_between_runs", "cells")

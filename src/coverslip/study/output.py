@@ -2,24 +2,28 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from coverslip.errors import InputError, RunError
 from coverslip.outcomes.outcome import Target
 from coverslip.store.atomic import taking_turns
 from coverslip.store.contents import CONTENTS, SlideEntry, listed_slides, write_contents
-from coverslip.store.folder_record import RUN, SIMILAR, VALIDATE, FolderRecord, StatedOutcome, write_record
+from coverslip.store.folder_record import (
+    AROUND_SIMILAR,
+    RUN,
+    SIMILAR,
+    VALIDATE,
+    FolderRecord,
+    StatedOutcome,
+    read_record,
+    write_record,
+)
 from coverslip.store.layout import Store
 from coverslip.store.ledger import Ledger, mark_as_output, withdraw
 from coverslip.store.maps import SIMILARITY, maps_path
-from coverslip.store.ownership import (
-    VIEWER_FILES,
-    ResultsFolder,
-    claimed,
-    holder_of,
-    open_ledger,
-    require_available,
-)
+from coverslip.store.ownership import holder_of, open_ledger, require_available
+from coverslip.store.results_folder import ResultsFolder, claimed
 from coverslip.study.file.sections import Study
 from coverslip.study.planning.plan import Plan, to_extract
 
@@ -48,7 +52,7 @@ def placed_for_validation(study: Study) -> Study:
     return study
 
 
-def record_of(plan: Plan, command: str, model: str | None = None) -> FolderRecord:
+def _record_of(plan: Plan, command: str, model: str | None = None) -> FolderRecord:
     outcome = StatedOutcome.of(plan.study.outcome.model_dump(), _classes(plan.study, plan.cohort.outcome.target))
     return FolderRecord(command, outcome, model)
 
@@ -62,21 +66,17 @@ def require_room(plan: Plan, command: str) -> FolderRecord | None:
     study = plan.study
     inputs = _inputs(study)
     _require_usable_store(study)
-    shared_with = (SIMILAR, VALIDATE) if command == RUN else (SIMILAR,)
-    holder = require_available(study.out, record_of(plan, command), inputs, shared_with=shared_with)
+    shared_with = (AROUND_SIMILAR, VALIDATE) if command == RUN else (AROUND_SIMILAR,)
+    holder = require_available(study.out, _record_of(plan, command), inputs, shared_with=shared_with)
     if holder and (holder.command, command) == (VALIDATE, RUN):
         require_available(study.out / VALIDATION, holder, inputs)
     return holder
 
 
-@contextlib.contextmanager
-def claimed_for(plan: Plan, command: str) -> Iterator[ResultsFolder]:
+def claimed_for(plan: Plan, command: str) -> contextlib.AbstractContextManager[ResultsFolder]:
     """Claim the study's `out` for `run` or `validate`."""
-    holder = require_room(plan, command)
-    if holder and (holder.command, command) == (VALIDATE, RUN):
-        _move_validation_down(plan.study.out, holder)
-    with claimed(plan.study.out, record_of(plan, command), shared_with=(SIMILAR,)) as folder:
-        yield folder
+    out = plan.study.out
+    return claimed(out, command, partial(require_room, plan, command), partial(_move_validation_down, out))
 
 
 @contextlib.contextmanager
@@ -84,20 +84,20 @@ def claimed_for_similar(plan: Plan) -> Iterator[ResultsFolder]:
     """Claim `<out>/similar`, and room in `out` itself for the maps and the list of slides that the viewer reads."""
     study = plan.study
     inputs = _inputs(study)
-    record = record_of(plan, SIMILAR)
     _require_usable_store(study)
-    holder = require_available(study.out, record, inputs, outputs=VIEWER_FILES, shared_with=(RUN, VALIDATE))
-    require_available(study.out / SIMILAR, record, inputs)
+    holder = require_available(study.out, FolderRecord(AROUND_SIMILAR), inputs, shared_with=(RUN, VALIDATE))
+    require_subfolder = partial(require_available, study.out / SIMILAR, FolderRecord(SIMILAR), inputs)
+    require_subfolder()
     ledger = open_ledger(study.out)
     if holder is None:
-        write_record(study.out, FolderRecord(SIMILAR))
-    with ledger.reporting_moves(), claimed(study.out / SIMILAR, record) as folder:
+        write_record(study.out, FolderRecord(AROUND_SIMILAR))
+    with ledger.reporting_moves(), claimed(study.out / SIMILAR, SIMILAR, require_subfolder) as folder:
         yield folder
 
 
 def holds_predictions(out: Path) -> bool:
     holder = holder_of(out)
-    return holder is not None and holder.command != SIMILAR
+    return holder is not None and holder.command != AROUND_SIMILAR
 
 
 def add_slides(out: Path, entries: Sequence[SlideEntry]) -> None:
@@ -109,13 +109,22 @@ def add_slides(out: Path, entries: Sequence[SlideEntry]) -> None:
 
 
 @contextlib.contextmanager
-def publishing_study(folder: ResultsFolder, record: FolderRecord) -> Iterator[None]:
-    """Publish a run or a validation, and take away what other commands made of the model or slides that it replaces."""
-    earlier = holder_of(folder.root)
+def publishing_study(folder: ResultsFolder, plan: Plan, model: str) -> Iterator[None]:
+    """Publish a run or a validation of the `model` with that checksum, and clear away what that outdates.
+
+    Earlier results that answer another question are moved aside: those of a cohort with none of these patients, and a
+    validation of another model.
+    """
+    earlier = read_record(folder.root)
     earlier_slides = listed_slides(folder.root)
-    if record.command == RUN and earlier and earlier.model and earlier.model != record.model:
-        _move_validation_aside(folder, earlier.model)
-    with folder.publishing(record):
+    replaced_model = earlier.model if earlier and earlier.model != model else None
+    if replaced_model and folder.command == RUN:
+        _move_validation_aside(folder, replaced_model)
+    earlier_patients = {entry.patient for entry in earlier_slides.values()}
+    is_another_cohort = bool(earlier_patients) and earlier_patients.isdisjoint(plan.cohort.samples.patients.tolist())
+    is_another_validation = folder.command == VALIDATE and replaced_model is not None
+    record = _record_of(plan, folder.command, model)
+    with folder.publishing(record, keep_earlier=is_another_cohort or is_another_validation):
         yield
         for name, entry in listed_slides(folder.root).items():
             if name in earlier_slides and entry.replaces(earlier_slides[name]):
@@ -137,7 +146,9 @@ def _require_usable_store(study: Study) -> None:
 
 def _move_validation_down(out: Path, record: FolderRecord) -> None:
     """Move a validation to where it would have gone had a run come first."""
-    ledger = open_ledger(out)
+    if record.command != VALIDATE:
+        return
+    ledger = Ledger(out)
     heir = open_ledger(out / VALIDATION)
     write_record(heir.root, record)
     if slides := listed_slides(out):
@@ -145,15 +156,13 @@ def _move_validation_down(out: Path, record: FolderRecord) -> None:
     ledger.withdraw(out / CONTENTS)
     for name in ("figures", "maps"):
         mark_as_output(heir.root / name)
-    folder = ResultsFolder(out, VALIDATE)
-    for path in folder.written_files():
+    for path in ResultsFolder(out, VALIDATE).written_files():
         if path.parent.name != SIMILARITY:
             ledger.hand_over(path, heir)
-    folder.vacate()
 
 
 def _move_validation_aside(folder: ResultsFolder, replaced_model: str) -> None:
-    """Set aside a validation of the model that a rerun replaces. It cannot be made again, so it is never deleted."""
+    """Set aside a validation of the model that a rerun replaces. It cannot be made again, so it is kept."""
     validation = ResultsFolder(folder.root / VALIDATION, VALIDATE)
     record = holder_of(validation.root)
     # A validation with no ledger does not name its model. One of another run's model is still true.
@@ -161,4 +170,4 @@ def _move_validation_aside(folder: ResultsFolder, replaced_model: str) -> None:
         open_ledger(validation.root)
         for path in validation.written_files():
             folder.ledger.move_aside(path)
-        validation.vacate()
+        validation.remove_if_empty()

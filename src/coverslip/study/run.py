@@ -7,13 +7,13 @@ from coverslip.errors import RunError
 from coverslip.evaluation.cross_validation import FINAL
 from coverslip.store.folder_record import RUN
 from coverslip.store.ledger import prune
-from coverslip.store.ownership import ResultsFolder
+from coverslip.store.results_folder import ResultsFolder
 from coverslip.study.clusters.connection import connected
 from coverslip.study.extraction.order import Job
 from coverslip.study.extraction.slide_table import write_slide_table
 from coverslip.study.file.unused_keys import ignored_key_cautions
 from coverslip.study.modelling import fit_study, write_results
-from coverslip.study.output import as_run_error, claimed_for, publishing_study, record_of
+from coverslip.study.output import as_run_error, claimed_for, publishing_study
 from coverslip.study.planning import description
 from coverslip.study.planning.plan import Plan, plan_study
 from coverslip.study.preparation import prepare
@@ -45,7 +45,7 @@ def _train_and_publish(plan: Plan, jobs: list[Job], folder: ResultsFolder) -> Re
     fitted = fit_study(plan)
     _require_unchanged(jobs, folder.root / "fits")
     saved = final_model(plan, fitted[FINAL])
-    with publishing_study(folder, record_of(plan, RUN, saved.weights_sha256)):
+    with publishing_study(folder, plan, saved.weights_sha256):
         saved.save(folder.root / "model")
         write_slide_table(jobs, folder.root)
         return write_results(plan, jobs, fitted, saved)

@@ -97,7 +97,7 @@ def _export_layers(
 
 
 def _export_slide(folder: Path, entry: SlideEntry, out: Path, layers: Sequence[str], origin: str) -> list[Path]:
-    """Write one slide's layers to `out`, and withdraw the files of those layers that the results no longer hold."""
+    """Write one slide's layers to `out`, in place of all that those layers had there."""
     require_same_image(entry)
     bounds = _bounds(entry, needed=origin == "bounds")
     corner = bounds[:2] if bounds and origin == "bounds" else (0, 0)
@@ -109,7 +109,9 @@ def _export_slide(folder: Path, entry: SlideEntry, out: Path, layers: Sequence[s
             with replacing(path) as draft:
                 write_collection(draft, lines, corner)
             written.append(path)
-        for path in set(_exported_files(out, layers)) - set(written):
+        # Other layers may have been exported here from other results, such as nuclei from a store.
+        written_layers = [layer for layer in layers if out / f"{layer}.geojson" in written]
+        for path in set(_exported_files(out, written_layers)) - set(written):
             withdraw(path)
     return written
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from coverslip.errors import InputError
 from coverslip.store.contents import CONTENTS
-from coverslip.store.ownership import UNFINISHED, require_finished
+from coverslip.store.outputs import UNFINISHED
+from coverslip.store.results_folder import require_finished
 from coverslip.viewer.caching import shared_cache
 from coverslip.viewer.predictions import read_predictions
 from coverslip.viewer.scene import Scene

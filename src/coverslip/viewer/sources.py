@@ -14,7 +14,7 @@ from coverslip.slides.reader import MAX_SIDE
 from coverslip.slides.slide import Box
 from coverslip.store.contents import CONTENTS, SlideEntry, read_contents
 from coverslip.store.maps import TileMap, maps_path, read_maps
-from coverslip.store.ownership import require_finished
+from coverslip.store.results_folder import require_finished
 from coverslip.tissue import read_artefacts, read_tissue
 from coverslip.tissue.picture import COLOURS
 

@@ -20,7 +20,7 @@ from coverslip.study.clusters.connection import connected
 from coverslip.study.explaining.mapping import Scoring, write_heat_maps
 from coverslip.study.extraction.order import Job
 from coverslip.study.extraction.slide_table import write_slide_table
-from coverslip.study.output import as_run_error, claimed_for, publishing_study, record_of
+from coverslip.study.output import as_run_error, claimed_for, publishing_study
 from coverslip.study.planning.plan import Plan
 from coverslip.study.preparation import entries, prepare
 from coverslip.study.reporting import Findings, write_report
@@ -41,7 +41,7 @@ def validate(model: Path | str | TrainedModel, study: Path | str, *, cluster: st
         plan = plan.with_inventory(with_other_tilings(saved, plan.study, plan.inventory, plan.used_slides))
         plan, jobs = prepare(plan, order)
         plan = with_every_bag(saved, plan)
-        with as_run_error(), publishing_study(folder, record_of(plan, VALIDATE, saved.weights_sha256)):
+        with as_run_error(), publishing_study(folder, plan, saved.weights_sha256):
             write_slide_table(jobs, folder.root)
             return _score(saved, plan, jobs, cautions)
 

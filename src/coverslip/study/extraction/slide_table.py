@@ -6,15 +6,17 @@ from pathlib import Path
 import numpy as np
 
 from coverslip.store.atomic import replacing, taking_turns
-from coverslip.store.contents import listed_slides
-from coverslip.store.features import open_matrix
+from coverslip.store.contents import SlideEntry, listed_slides
+from coverslip.store.features import open_matrix, recorded
 from coverslip.store.keys import digest
 from coverslip.store.layout import Store
-from coverslip.store.ownership import SLIDE_TABLE
+from coverslip.store.outputs import SLIDE_TABLE
 from coverslip.study.extraction.order import PATHOMICS, Job, Order
 
 _SETTINGS = b"coverslip_settings"
 """The table's metadata holds a digest of its settings here, so that rows made in different ways are never mixed."""
+_UNKNOWN_SETTINGS = b""
+"""A table that was edited, or has no such digest, is rebuilt from the feature files when slides are added."""
 
 
 def write_slide_table(jobs: Sequence[Job], folder: Path) -> None:
@@ -31,11 +33,12 @@ def add_to_store_table(order: Order, jobs: Sequence[Job]) -> None:
     path = ledger.root / SLIDE_TABLE
     new_vectors = {job.file.name: _slide_vector(order, job.features_path(PATHOMICS)) for job in jobs}
     with taking_turns(ledger.lock):
-        vectors, settings = _read(path) if ledger.is_intact(path) else ({}, b"")
+        vectors, settings = _read(path) if ledger.is_intact(path) else ({}, _UNKNOWN_SETTINGS)
         if settings != _settings_of(order):
-            if settings:  # Those slides were measured in another way, so the new table cannot hold them.
+            if settings != _UNKNOWN_SETTINGS:  # The new table cannot hold slides that were measured otherwise.
                 ledger.move_aside(path)
-            vectors = _stored_vectors(order, skip=new_vectors)
+            vectors = {}
+        vectors |= _stored_vectors(order, skip=vectors.keys() | new_vectors.keys())
         _write(path, dict(sorted((vectors | new_vectors).items())), _settings_of(order))
 
 
@@ -49,7 +52,7 @@ def drop_from_store_table(store: Store, slides: Collection[str]) -> None:
             vectors, settings = _read(path)
             current_vectors = {name: vector for name, vector in vectors.items() if name not in slides}
             if len(current_vectors) < len(vectors):
-                _write(path, current_vectors, settings if store.ledger.is_intact(path) else b"")
+                _write(path, current_vectors, settings if store.ledger.is_intact(path) else _UNKNOWN_SETTINGS)
         except (FileNotFoundError, KeyError, ValueError):  # The user has removed the table, or made it into another.
             store.ledger.withdraw(path)
 
@@ -59,12 +62,23 @@ def _settings_of(order: Order) -> bytes:
 
 
 def _stored_vectors(order: Order, skip: Collection[str]) -> dict[str, np.ndarray]:
-    """Return the vectors of the slides that earlier extractions measured with the settings of `order`."""
-    entries = listed_slides(order.store.root).values()
-    # A slide loses its entry's nuclei when it is replaced, and its pathomics are then those of the old image.
-    names = [entry.name for entry in entries if entry.nuclei and entry.name not in skip]
-    paths = {name: order.feature_folders[PATHOMICS] / f"{name}.h5" for name in names}
-    return {name: _slide_vector(order, path) for name, path in paths.items() if path.exists()}
+    """Return the vectors of the slides that earlier extractions or studies measured with the settings of `order`."""
+    entries = listed_slides(order.store.root)
+    paths = (path for path in order.feature_folders[PATHOMICS].glob("[!.]*.h5") if path.stem not in skip)
+    return {
+        path.stem: _slide_vector(order, path)
+        for path in paths
+        if order.store.has_usable_slide(path.stem) and not _is_outdated(path, entries.get(path.stem))
+    }
+
+
+def _is_outdated(path: Path, entry: SlideEntry | None) -> bool:
+    """Return whether a file of pathomics comes from an image that `extract` has since seen replaced."""
+    if entry is None:
+        return False
+    measured_image = recorded(path).get("slide_fingerprint", entry.fingerprint)
+    # An entry loses its nuclei when its slide is made again without them.
+    return not entry.nuclei or entry.fingerprint not in (None, measured_image)
 
 
 def _slide_vector(order: Order, path: Path) -> np.ndarray:
@@ -80,7 +94,9 @@ def _read(path: Path) -> tuple[dict[str, np.ndarray], bytes]:
     with pq.ParquetFile(path) as file:
         table = file.read()
     rows = np.column_stack([column.to_numpy() for column in table.columns[1:]])  # (slides, features)
-    return dict(zip(table["slide"].to_pylist(), rows, strict=True)), (table.schema.metadata or {}).get(_SETTINGS, b"")
+    return dict(zip(table["slide"].to_pylist(), rows, strict=True)), (table.schema.metadata or {}).get(
+        _SETTINGS, _UNKNOWN_SETTINGS
+    )
 
 
 def _write(path: Path, vectors: Mapping[str, np.ndarray], settings: bytes) -> None:

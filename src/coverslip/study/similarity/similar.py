@@ -10,7 +10,7 @@ from coverslip.report.page import Page, write_page
 from coverslip.report.similarity import similar_sections
 from coverslip.store.contents import SlideEntry, write_contents
 from coverslip.store.folder_record import SIMILAR, FolderRecord
-from coverslip.store.ownership import ResultsFolder
+from coverslip.store.results_folder import ResultsFolder
 from coverslip.study.clusters.connection import connected
 from coverslip.study.extraction.order import Job
 from coverslip.study.extraction.slide_table import write_slide_table
