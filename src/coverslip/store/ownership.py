@@ -50,10 +50,11 @@ def require_available(
         raise InputError(_held_by_another_command(root, holder.command, record.command))
     earlier_outcome = holder.outcome if holder and holder.command == record.command else None
     if earlier_outcome and record.outcome and not earlier_outcome.is_same_as(record.outcome):
-        sharing = f' To reuse its features, set `store = "{(root / "store").as_posix()}"`.'
+        store = root / "store"
+        sharing = f' To reuse its features, set `store = "{store.as_posix()}"`.' if is_store(store) else ""
         raise InputError(
-            f"{root} holds a study of {earlier_outcome}, and this one is of {record.outcome}. Choose another folder "
-            f"for `out`, or move those results away if they were a mistake.{sharing if is_store(root / 'store') else ''}"
+            f"{root} holds a study of {earlier_outcome}, and this one is of {record.outcome}. "
+            f"Choose another folder for `out`, or move those results away if they were a mistake.{sharing}"
         )
     names = OUTPUTS[record.command].names
     require_no_input_among(root, names, inputs)

@@ -24,7 +24,7 @@ from coverslip.store.features import require_known_version
 from coverslip.store.folder_record import RUN
 from coverslip.store.keys import checksum
 from coverslip.store.ledger import prune
-from coverslip.store.ownership import require_finished
+from coverslip.store.results_folder import require_finished
 
 # Format 2 gives each covariate a `unit` and `stage_ranks`. A reader of format 1 would code such covariates wrongly.
 FORMAT_VERSION = 2
@@ -81,7 +81,7 @@ class SavedModel:
         """From a model's folder, or from the results that hold one."""
         folder = folder.absolute() / "model" if (folder / "model" / "model.json").is_file() else folder.absolute()
         real_folder = folder.resolve()
-        require_finished(real_folder.parent if real_folder.name == "model" else real_folder, [RUN])
+        require_finished(real_folder.parent if real_folder.name == "model" else real_folder, only_of=RUN)
         if not (folder / "model.json").is_file():
             raise InputError(f"{folder} is not a saved model. Name the `model` folder that `coverslip run` wrote.")
         try:

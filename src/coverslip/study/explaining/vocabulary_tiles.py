@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
+from coverslip.cohort.fingerprints import slide_fingerprint
 from coverslip.outcomes.outcome import Arrays
 from coverslip.pathomics.describing import measure_tiles
 from coverslip.pathomics.glossary import glossary, in_words
@@ -29,7 +30,7 @@ class ChosenTiles:
     def key(self) -> str:
         entry = self.entry
         stored = [path and path.is_file() and checksum(path) for path in (entry.nuclei, entry.tissue)]
-        files = entry.fingerprint, stored
+        files = entry.path and entry.path.exists() and slide_fingerprint(entry.path), stored
         return digest(
             versions.VOCABULARY, [word.feature for word in glossary()], files, entry.mpp, self.coords, self.side
         )
