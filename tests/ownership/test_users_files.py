@@ -4,9 +4,10 @@ import contextlib
 import tempfile
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
-from cohorts import make_cohort, write_study, write_table
+from cohorts import make_cohort, write_bag, write_study, write_table
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from images import tissue, write_aperio
@@ -144,6 +145,18 @@ def test_an_edited_export_stays_and_an_unedited_one_is_replaced(inputs, tmp_path
     tissue_file.rename(tmp_path / "mine.geojson")
     coverslip.export(inputs / "store", tmp_path)
     assert tissue_file.read_text() == exported
+
+
+def test_an_export_for_stamp_replaces_only_its_own_files(tmp_path):
+    results = Path(__file__).parents[1] / "stored" / "1" / "slide"
+    arguments = ["export", str(results), "--out", str(tmp_path), "--format", "stamp"]
+    assert (main(arguments), main(arguments)) == (0, 0)
+    (exported,) = tmp_path.glob("*/P005.h5")
+    with h5py.File(exported) as file:
+        assert (file["feats"].shape[1], file.attrs["tile_size_um"]) == (1024, 128)
+    mine = write_bag(exported, np.ones((2, 3))).read_bytes()
+    assert main(arguments) == 2
+    assert exported.read_bytes() == mine
 
 
 def test_no_command_writes_over_or_into_another_commands_results(inputs):

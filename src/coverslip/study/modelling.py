@@ -39,7 +39,7 @@ def write_results(plan: Plan, jobs: list[Job], fitted: dict[str, Fitted], saved:
     rows = np.concatenate([fold.scored for fold in folds])
     tables = result_tables(plan, sets, rows)
     write_tables(study.out, tables)
-    slides = entries(study, cohort.samples.patients, cohort.slides, jobs)
+    slides = entries(plan.inventory, cohort.samples.patients, cohort.slides, jobs)
     write_contents(study.out, (entry for own in slides for entry in own))
     slides_by_id = dict(zip(cohort.samples.ids, slides, strict=True))
     write_heat_maps(study.out, _scorings(sets.values(), fitted, slides_by_id))

@@ -13,7 +13,7 @@ from coverslip.store.contents import SlideEntry
 from coverslip.study.extraction.feature_headers import read_stored_features
 from coverslip.study.extraction.order import PATHOMICS, Job, Order
 from coverslip.study.extraction.supervise import assign_jobs, carry_out
-from coverslip.study.extraction.survey import OK, SlideFile, survey_slides, whole_slides
+from coverslip.study.extraction.survey import OK
 from coverslip.study.file.sections import Study
 from coverslip.study.output import store_of
 from coverslip.study.planning.inventory import Inventory
@@ -82,18 +82,11 @@ def prepare(plan: Plan, order: Order | None = None) -> tuple[Plan, list[Job]]:
 
 
 def entries(
-    study: Study, patients: np.ndarray, slides: list[list[Match]], jobs: Sequence[Job]
+    inventory: Inventory, patients: np.ndarray, slides: list[list[Match]], jobs: Sequence[Job]
 ) -> list[list[SlideEntry]]:
-    """Each sample's slides. Those that a study names but extracts nothing from still serve to draw on."""
-    by_key, cohort = {job.file.key: job for job in jobs}, study.cohort
-    unread = whole_slides([cohort.slides]) if cohort.slides and not jobs else []
-    scale = None if isinstance(cohort.mpp, str) else cohort.mpp
-    overrule_mpp = cohort.overrule_mpp and scale is not None
-    files = {
-        file.key: file
-        for file in survey_slides([SlideFile(path, scale, overrule_mpp) for path in unread])
-        if file.status == OK
-    }
+    """Return each sample's slides, as `contents.json` lists them."""
+    by_key = {job.file.key: job for job in jobs}
+    files = {file.key: file for file in inventory.backdrops}
 
     def entry(match: Match, patient: str) -> SlideEntry:
         if match.key in by_key:

@@ -5,6 +5,7 @@ import logging
 import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TypedDict, Unpack
 
@@ -20,13 +21,14 @@ from coverslip.outcomes.outcome import Arrays
 from coverslip.outcomes.survival import SurvivalTarget
 from coverslip.store.contents import write_contents
 from coverslip.store.folder_record import PREDICT, FolderRecord
-from coverslip.store.ownership import claimed, require_available
+from coverslip.store.ownership import require_available
+from coverslip.store.results_folder import claimed
 from coverslip.study.applying.covariates import with_covariates_of
 from coverslip.study.applying.frozen import adapted, frozen_order, with_other_tilings
 from coverslip.study.applying.inputs import gather, stated_scale
 from coverslip.study.clusters.connection import connected
 from coverslip.study.explaining.mapping import Scoring, write_heat_maps
-from coverslip.study.extraction.order import Job
+from coverslip.study.extraction.order import Job, Order
 from coverslip.study.file.cohort import CohortSection
 from coverslip.study.file.sections import ModelsSection, PathomicsSection, Study
 from coverslip.study.output import as_run_error, store_of
@@ -181,12 +183,8 @@ def _predict(
     order = frozen_order(saved, study)
     if order:
         store_of(study).require_usable()
-    with claimed(study.out, FolderRecord(PREDICT)) as folder:
-        inventory = with_other_tilings(saved, study, inventory, {match.key for match in inventory.matches})
-        jobs: list[Job] = []
-        if order:
-            matched = {match.key for match in inventory.matches}
-            inventory, jobs = extract_into(inventory, order, jobs_for(order, inventory, matched))
+    with claimed(study.out, PREDICT, partial(require_available, study.out, FolderRecord(PREDICT))) as folder:
+        inventory, jobs = _with_extracted_features(saved, study, inventory, order)
         samples, slides = _samples(saved, study, inventory, clinical)
         with as_run_error():
             columns = saved.predictor.predict(samples)
@@ -196,12 +194,23 @@ def _predict(
                 "excluded": excluded_table(inventory.excluded),
             } | _curves(saved, study.cohort.unit, samples, columns[SLIDES])
             if keep:
-                listed = entries(study, samples.patients, slides, jobs)
+                listed = entries(inventory, samples.patients, slides, jobs)
                 with folder.publishing(FolderRecord(PREDICT)):
                     write_tables(study.out, tables)
                     write_contents(study.out, (entry for sample in listed for entry in sample))
                     write_heat_maps(study.out, [Scoring(saved.predictor, samples, listed, columns)])
     return Predictions(study.out if keep else None, **tables)
+
+
+def _with_extracted_features(
+    saved: SavedModel, study: Study, inventory: Inventory, order: Order | None
+) -> tuple[Inventory, list[Job]]:
+    """Return the inventory with all that the model needs from the slides, and the jobs that made it."""
+    inventory = with_other_tilings(saved, study, inventory, {match.key for match in inventory.matches})
+    if order is None:
+        return inventory, []
+    remaining = {match.key for match in inventory.matches}
+    return extract_into(inventory, order, jobs_for(order, inventory, remaining))
 
 
 def _samples(

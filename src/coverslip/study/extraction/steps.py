@@ -16,7 +16,7 @@ from coverslip.runtime.progress import report_progress
 from coverslip.slides import Slide, reopen_slide
 from coverslip.slides.annotations import read_epithelium, read_regions
 from coverslip.store.atomic import replacing, storing, write_json
-from coverslip.store.ledger import withdraw
+from coverslip.store.ledger import is_reusable, withdraw
 from coverslip.study.extraction.order import SCREENED, Job
 from coverslip.study.extraction.storing import store_features
 from coverslip.tissue import Tiles, clam_grid, find_tissue, read_tissue, tile_grid
@@ -46,7 +46,7 @@ def process_slide(job: Job) -> None:
 
 
 def _tissue(job: Job, slide: Slide) -> MultiPolygon:
-    if job.tissue_measures() is not None:
+    if job.tissue_measures() is not None and is_reusable(job.tissue_path(".geojson")):
         return read_tissue(job.tissue_path(".geojson"))
     tiles = job.order.tiles
     regions = job.regions and read_regions(job.regions, classes=job.order.region_classes, bounds=slide.bounds)

@@ -29,6 +29,7 @@ def store_features(
         "source": job.source(name),
         "coverslip": version("coverslip"),
         "slide_mpp": slide.mpp,
+        "slide_fingerprint": job.file.fingerprint,
     }
     about |= {"settings": json.dumps(job.order.feature_settings[name]), "corrupt_tiles": int((~readable).sum())}
     # CLAM reads `patch_size` pixels at `patch_level`, and TRIDENT reads `patch_size_level0`.

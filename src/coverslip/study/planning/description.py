@@ -84,7 +84,7 @@ def cautions(plan: Plan, order: Order | None) -> list[str]:
         notes.append(f"The slides mix kinds: {some(f'{count} {kind}' for kind, count in kinds.items())}.")
     notes += _redactions(plan)
     notes += _outlying_bags(plan)
-    notes += scale_cautions(plan.inventory.slides)
+    notes += scale_cautions([*plan.inventory.slides, *plan.inventory.backdrops])
     if plan.listed is not None:  # Where nothing is trained, a saved model's settings replace those of the file.
         notes += ignored_key_cautions(plan.study)
     final, groups = plan.splits[-1], cohort.samples.groups

@@ -32,6 +32,8 @@ class Inventory:
     """By the name of the set, and then by slide key."""
     excluded: list[Exclusion]
     refused: tuple[SlideFile, ...] = ()
+    backdrops: tuple[SlideFile, ...] = ()
+    """Slides from which nothing is extracted, but on which the maps of ready-made features are drawn."""
 
     def without(self, reasons: Mapping[str, str]) -> "Inventory":
         """With these slides, by key, moved to the excluded."""
@@ -61,7 +63,8 @@ def take_inventory(
     With `scan`, every value of the ready-made features is read, to identify each file and to find any NaN. Without it
     the files cannot be trained on.
     """
-    paths = whole_slides([cohort.slides]) if use_slides and cohort.slides else []
+    images = whole_slides([cohort.slides]) if cohort.slides else []
+    paths = images if use_slides else []
     if use_slides and not paths:
         raise InputError(f"{cohort.slides} holds no slides. For a folder of embeddings, set `features`.")
     found = {name: find_named(cohort.features[name], FEATURE_SUFFIXES) for name in sets}
@@ -73,6 +76,9 @@ def take_inventory(
         inventory = _with_features(inventory, name, own, scan)
     if use_slides:
         inventory = with_surveyed(inventory, paths, cohort.mpp, cohort.overrule_mpp, cohort.slide, clinical)
+    elif images:
+        surveyed = with_surveyed(inventory, images, cohort.mpp, cohort.overrule_mpp, cohort.slide, clinical)
+        inventory = dataclasses.replace(inventory, backdrops=tuple(surveyed.slides))
     return drop_duplicate_slides(inventory)
 
 

@@ -62,7 +62,7 @@ def _compare(
     plan: Plan, jobs: list[Job], pairs: list[Pair], features: str, regions: dict[str, Path], results: ResultsFolder
 ) -> Similar:
     folder, cohort = results.root, plan.cohort
-    slides = entries(plan.study, cohort.samples.patients, cohort.slides, jobs)
+    slides = entries(plan.inventory, cohort.samples.patients, cohort.slides, jobs)
     cases = similar_cases(plan, features, folder / "work")
     found, lost = map_pairs(plan, jobs, slides, pairs, features, regions, folder / "work")
     mapped = [mapped_pair(pair, own, features) for pair, own in found.items()]
