@@ -11,8 +11,13 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
+import h5py
+import numpy as np
 from measuring import COVERSLIP, figure, measure
 from sources import write_small_study
+
+# isort: split
+from cohorts import write_study, write_table
 
 from coverslip.encoders.resolve import fetch_encoder
 from coverslip.runtime.hardware import cores
@@ -28,6 +33,23 @@ def check(folder, slides):
     study = write_small_study(folder, slides, 250)
     first, again = (measure(*COVERSLIP, "check", study)[0] for _ in range(2))
     figure(f"`check` on {slides:,} small slides", f"{first:.0f} s, and {again:.0f} s again")
+
+
+def check_features(folder, slides):
+    """The files have TRIDENT's layout, with a chunk for each tile, which is the slowest to look into."""
+    rng = np.random.default_rng(0)
+    ids = [f"P{index:05}" for index in range(slides)]
+    coords = 512 * np.column_stack(np.divmod(np.arange(100), 10))
+    (folder / "bags").mkdir()
+    for name in ids:
+        with h5py.File(folder / "bags" / f"{name}.h5", "w") as file:
+            file.create_dataset("features", data=rng.random((100, 256), np.float32), chunks=(1, 256))
+            file.create_dataset("coords", data=coords, chunks=(1, 2))
+            file["coords"].attrs.update(patch_size=256, patch_size_level0=512, target_magnification=20)
+    write_table(folder / "clinical.csv", {"case": ids, "label": rng.choice(["a", "b"], slides)})
+    study = write_study(folder, outcome='label = "label"')
+    first, again = (measure(*COVERSLIP, "check", study)[0] for _ in range(2))
+    figure(f"`check` on {slides:,} feature files", f"{first:.0f} s, and {again:.0f} s again")
 
 
 def rerun(folder, slides):
@@ -79,10 +101,10 @@ def scheduling(folder, slides):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    for part, default in ((check, 10_000), (rerun, 1000), (scheduling, 1000)):
+    for part, default in ((check, 10_000), (check_features, 10_000), (rerun, 1000), (scheduling, 1000)):
         parser.add_argument(f"--{part.__name__}", type=int, default=default, metavar="SLIDES", help="0 skips it")
     sizes = vars(parser.parse_args())
-    for part in (check, rerun, scheduling):
+    for part in (check, check_features, rerun, scheduling):
         if sizes[part.__name__]:
             with tempfile.TemporaryDirectory() as scratch:
                 part(Path(scratch), sizes[part.__name__])
