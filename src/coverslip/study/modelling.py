@@ -40,7 +40,7 @@ def write_results(plan: Plan, jobs: list[Job], fitted: dict[str, Fitted], saved:
     tables = result_tables(plan, sets, rows)
     write_tables(study.out, tables)
     slides = entries(plan.inventory, cohort.samples.patients, cohort.slides, jobs)
-    write_contents(study.out, (entry for own in slides for entry in own))
+    write_contents(study.out, (entry for sample in slides for entry in sample))
     slides_by_id = dict(zip(cohort.samples.ids, slides, strict=True))
     write_heat_maps(study.out, _scorings(sets.values(), fitted, slides_by_id))
     scored_slides = [slides[row] for row in rows[sets[CV].is_first]]

@@ -57,7 +57,7 @@ def _score(saved: SavedModel, plan: Plan, jobs: list[Job], cautions: list[str]) 
     tables["metrics"] = pd.concat([tables["metrics"], calibration], ignore_index=True)
     write_tables(study.out, tables)
     slides = entries(plan.inventory, cohort.samples.patients, cohort.slides, jobs)
-    write_contents(study.out, (entry for own in slides for entry in own))
+    write_contents(study.out, (entry for sample in slides for entry in sample))
     write_heat_maps(study.out, [Scoring(predictor, cohort.samples, slides, columns)])
     findings = Findings(study.out, plan, jobs, saved, {EXTERNAL: scored}, slides, tables, cautions)
     mix = {f"Training (n = {saved.training['samples']})": [Trait(**own) for own in saved.training["case_mix"]]}
