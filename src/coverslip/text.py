@@ -1,6 +1,7 @@
 """Comparing users' words, and quoting them in messages."""
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Iterable
 
@@ -8,6 +9,11 @@ from collections.abc import Iterable
 def fold_text(text: str) -> str:
     """Text as it is compared: without regard to case, stray spaces, or how accents and wide letters are stored."""
     return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
+
+
+def split_at_capitals(name: str) -> str:
+    """Return a name with a space wherever a capital starts a new word, as in `PatientID` and `TumorStroma`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
 
 
 def nearest(name: str, choices: Iterable[str]) -> str:

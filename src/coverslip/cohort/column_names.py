@@ -3,6 +3,8 @@
 import re
 from typing import Literal
 
+from coverslip.text import split_at_capitals
+
 BaselineTrait = Literal["age", "sex", "stage", "grade", "size"]
 
 _TRAITS: dict[BaselineTrait, re.Pattern[str]] = {
@@ -21,7 +23,7 @@ _CODES = re.compile(r"\b(site|tss|hospital|cent(re|er)|institution|batch|code|ic
 
 def words(name: str) -> str:
     """Return a name as plain words: `PatientID` is `patient id`, and `OS (months)` is `os months`."""
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    return " ".join(re.findall(r"[^\W_]+", split_at_capitals(name).lower()))
 
 
 def names_codes(name: str) -> bool:

@@ -2,15 +2,14 @@
 
 import re
 
-from coverslip.text import fold_text
+from coverslip.text import fold_text, split_at_capitals
 
-_BEFORE_CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _LETTERS = re.compile(r"[^\W\d_]+")
 
 
 def spaced(name: str) -> str:
     """Return a name as it is compared, with a space wherever a capital starts a new word, as in `TumorStroma`."""
-    return fold_text(_BEFORE_CAPITAL.sub(" ", name))
+    return fold_text(split_at_capitals(name))
 
 
 def words_of(name: str) -> list[str]:

@@ -73,7 +73,7 @@ def _sheets(file_name: str, content: bytes, wanted: str | None, *, merges: bool)
         sheets = [own for own in book.sheets_metadata if own.typ == SheetTypeEnum.WorkSheet]
         names = [own.name for own in sheets if own.visible == SheetVisibleEnum.Visible]
         if wanted and not (names := [own.name for own in sheets if fold_text(own.name) == fold_text(wanted)]):
-            raise InputError(f"{file_name} has no sheet {wanted!r}. It has {some((own.name for own in sheets), 12)}.")
+            raise InputError(f"{file_name} has no sheet {wanted!r}. It has {some((tab.name for tab in sheets), 12)}.")
         for name in names:
             sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
             title = f"{file_name}#{name}" if len(sheets) > 1 else file_name

@@ -101,10 +101,11 @@ def _export_slide(folder: Path, entry: SlideEntry, out: Path, layers: Sequence[s
     require_same_image(entry)
     bounds = _bounds(entry, needed=origin == "bounds")
     corner = bounds[:2] if bounds and origin == "bounds" else (0, 0)
-    written = []
+    written: list[Path] = []
     with Ledger(out).reporting_moves():
         for name, lines in _files(folder, entry, layers, bounds, corner):
-            open_ledger(out)
+            if not written:  # A slide with none of these layers gets no folder.
+                open_ledger(out)
             path = out / f"{name}.geojson"
             with replacing(path) as draft:
                 write_collection(draft, lines, corner)

@@ -38,12 +38,14 @@ def plan_validation(model: Path | str | TrainedModel, path: Path | str) -> tuple
                     f"{file.path} does not hold the features of {name}: {fault}. Extract them as in training."
                 )
 
-    def planned(codings: list[Coding]) -> Plan:
-        own = study.cohort.model_copy(update={"covariates": [coding.name for coding in codings]})
-        terms = Terms(_seen(saved, inventory), target, codings)
-        return Plan.of(study.model_copy(update={"cohort": own}), clinical, inventory, terms, None)
+    seen_in_training = _seen(saved, inventory)
 
-    scored = [own[0] for own in planned([]).cohort.slides]
+    def planned(codings: list[Coding]) -> Plan:
+        coded_cohort = study.cohort.model_copy(update={"covariates": [coding.name for coding in codings]})
+        terms = Terms(seen_in_training, target, codings)
+        return Plan.of(study.model_copy(update={"cohort": coded_cohort}), clinical, inventory, terms, None)
+
+    scored = [slides[0] for slides in planned([]).cohort.slides]
     saved, cautions = with_covariates_of(saved, clinical, scored, cohort.slide, cohort.covariate_columns)
     return saved, planned(saved.codings), outcome_cautions + cautions
 

@@ -94,9 +94,9 @@ def _read(path: Path) -> tuple[dict[str, np.ndarray], bytes]:
     with pq.ParquetFile(path) as file:
         table = file.read()
     rows = np.column_stack([column.to_numpy() for column in table.columns[1:]])  # (slides, features)
-    return dict(zip(table["slide"].to_pylist(), rows, strict=True)), (table.schema.metadata or {}).get(
-        _SETTINGS, _UNKNOWN_SETTINGS
-    )
+    vectors = dict(zip(table["slide"].to_pylist(), rows, strict=True))
+    metadata = table.schema.metadata or {}
+    return vectors, metadata.get(_SETTINGS, _UNKNOWN_SETTINGS)
 
 
 def _write(path: Path, vectors: Mapping[str, np.ndarray], settings: bytes) -> None:

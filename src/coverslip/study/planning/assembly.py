@@ -69,6 +69,7 @@ def assemble(
     if not len(rows):
         raise InputError(f"No patient is left: for the first, {reasons[0]}.")
     slides = [candidates[row] for row in rows]
+    outcome = outcome.take(rows)
     names = [
         *cohort.covariates,
         *cohort.subgroups,
@@ -80,7 +81,7 @@ def assemble(
         if isinstance(levels, list):
             clinical.take_as_values(name, levels)
     columns = {name: _column(study, clinical, name, slides) for name in names if name}
-    codings = terms.codings or [_fair_coding(study, columns[name], outcome.take(rows)) for name in cohort.covariates]
+    codings = terms.codings or [_fair_coding(study, columns[name], outcome) for name in cohort.covariates]
     patients = np.array([clinical.patients[sample[0].patient] for sample in slides])
     samples = Samples(
         ids=patients if cohort.unit == "patient" else np.array([sample[0].name for sample in slides]),
@@ -94,7 +95,7 @@ def assemble(
     excluded = _excluded(
         clinical, inventory, [(candidates[row], reason) for row, reason in sorted(reasons.items())], slides
     )
-    return Cohort(samples, outcome.take(rows), slides, columns, codings, excluded)
+    return Cohort(samples, outcome, slides, columns, codings, excluded)
 
 
 def _fair_coding(study: Study, column: Column, outcome: Outcome) -> Coding:

@@ -62,16 +62,16 @@ def map_pair(unit: PairUnit) -> Arrays:
     signal = slide_vector(typical[:, columns], representative=True)
     found = {"columns": columns, "by_rank_sum": np.array(by_rank_sum), "reference": np.array(len(unit.reference))}
     maps = {}
-    for role, own in (("primary", unit.primary), ("metastasis", unit.metastasis)):
-        coords, side = read_grid(own.bag.slides[0][0].path, own.entry.mpp)
-        values = np.concatenate([similarity(chunk[:, columns], signal, gain) for chunk in own.bag.chunks()])
+    for role, described in (("primary", unit.primary), ("metastasis", unit.metastasis)):
+        coords, side = read_grid(described.bag.slides[0][0].path, described.entry.mpp)
+        values = np.concatenate([similarity(chunk[:, columns], signal, gain) for chunk in described.bag.chunks()])
         if not np.isfinite(values).any():
             raise InputError("none of the compared features is both defined and varied. Choose other `features`.")
         best = np.argsort(-values, kind="stable")[: min(unit.closest, np.isfinite(values).sum())]
         maps[role] = TileMap("", coords, side, values.astype(np.float32))
         found |= {f"{role}_side": np.array(side), f"{role}_closest": coords[best], f"{role}_values": values[best]}
-        if own.entry.path:
-            with reopen_slide(own.entry.path, own.entry.mpp) as slide:
+        if described.entry.path:
+            with reopen_slide(described.entry.path, described.entry.mpp) as slide:
                 found[f"{role}_sheet"] = _jpeg(patch_sheet(slide, coords[best], side))
     return found | _over_the_primary(unit, maps["primary"])
 
